@@ -1,0 +1,3 @@
+from layermatch.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Analyses on plain arrays. Nothing here knows of games, files or training."""

@@ -1,0 +1,39 @@
+"""Turning whatever a user passes into samples x units."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from layermatch.data.errors import InputError
+
+
+def as_matrix(values: Any, name: str) -> NDArray[Any]:
+    """A view of `values` with all axes after the first flattened."""
+    array = (
+        values.detach().cpu().numpy() if isinstance(values, torch.Tensor) else np.asarray(values)
+    )
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"`{name}` must hold real numbers, but its type is {array.dtype}.")
+    if array.ndim == 0 or array.size == 0:
+        raise InputError(f"`{name}` must have samples on axis 0, but its shape is {array.shape}.")
+    return array.reshape(len(array), -1)
+
+
+def finite_matrix(values: Any, name: str) -> NDArray[Any]:
+    """Like `as_matrix`, and refuses NaN and infinity."""
+    matrix = as_matrix(values, name)
+    if not (np.isfinite(matrix.min()) and np.isfinite(matrix.max())):
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise InputError(
+            f"`{name}` is {matrix[row, column]} in row {row}, column {column}. "
+            "Fill in or remove the missing values."
+        )
+    return matrix
+
+
+def varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which columns are finite throughout and not constant."""
+    low, high = matrix.min(0), matrix.max(0)
+    return np.asarray((low < high) & np.isfinite(low) & np.isfinite(high))

@@ -1,0 +1,131 @@
+"""Nested leave-one-run-out ridge regression on arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from layermatch.analysis.arrays import as_matrix, finite_matrix, varies
+from layermatch.analysis.encoding.solver import Design, Problem
+from layermatch.analysis.folds import Runs, group_runs
+from layermatch.data.device import Device, choose_device
+from layermatch.data.errors import InputError
+
+# Times the mean sum of squares of a feature, so that the features' unit does not matter.
+RELATIVE_ALPHAS = np.logspace(-4, 4, 17)
+CHUNK_BYTES = 2**30
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a fit was made from. `bold` is the caller's array, not a copy."""
+
+    design: Design
+    bold: NDArray[Any]
+    runs: Runs
+
+    def targets(self, voxels: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Voxels x volumes in run order, each voxel centred and scaled before it is rounded."""
+        targets = np.empty((len(voxels), len(self.bold)), np.float32)
+        for start in range(0, len(voxels), 256):
+            block = self.bold[:, voxels[start : start + 256]][self.runs.order].astype(np.float64)
+            block -= block.mean(0)
+            targets[start : start + 256] = (block / np.abs(block).max(0)).T
+        return targets
+
+    def problem(self, targets: NDArray[np.float32]) -> Problem:
+        return Problem(self.design, torch.from_numpy(targets).to(self.design.features.device))
+
+    def chunks(self, voxels: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+        """Split `voxels` so that the working copies of one part take about a gigabyte."""
+        per_voxel = 4 * (sum(self.design.features.shape) + 40 * len(self.runs.slices))
+        yield from np.array_split(voxels, -(-len(voxels) * per_voxel // CHUNK_BYTES))
+
+
+@dataclass(frozen=True)
+class EncodingFit:
+    """Held-out scores. Voxels that are not `valid` are NaN throughout."""
+
+    scores: NDArray[np.float64]
+    """Pearson r per voxel: the mean over held-out runs."""
+    run_scores: NDArray[np.float64]
+    """Runs x voxels, in the order of `runs`."""
+    alphas: NDArray[np.float64]
+    """Runs x voxels: the alpha that was chosen without that run."""
+    alpha_grid: NDArray[np.float64]
+    runs: list[Any]
+    valid: NDArray[np.bool_]
+    """False for a voxel that is not finite, or is constant within a run."""
+    constant_features: NDArray[np.intp]
+    """Columns that never vary and were left out."""
+    inputs: Inputs = field(repr=False)
+
+
+def ridge(
+    features: ArrayLike,
+    bold: ArrayLike,
+    *,
+    runs: ArrayLike,
+    alphas: ArrayLike | None = None,
+    device: Device = None,
+) -> EncodingFit:
+    """Predict each voxel from the features, with an intercept, holding out one run at a time.
+
+    `features` is volumes x features, `bold` is volumes x voxels, and `runs` labels each volume.
+    Each voxel's alpha is chosen by mean squared error on the training runs, each left out in turn.
+    `alphas` mean what they do in scikit-learn. The default grid follows the features' scale.
+    """
+    x, y = finite_matrix(features, "features"), as_matrix(bold, "bold")
+    if len(x) != len(y):
+        raise InputError(f"`features` has {len(x)} volumes but `bold` has {len(y)}.")
+    grouped, varying = group_runs(runs, len(x)), varies(x)
+    inputs = Inputs(_design(x[:, varying], grouped, choose_device(device)), y, grouped)
+    grid = _alpha_grid(alphas, inputs.design.sum_of_squares / varying.sum())
+    valid = _valid_voxels(y, grouped)
+    run_scores, chosen = np.full((2, len(grouped.slices), y.shape[1]), np.nan)
+    for voxels in inputs.chunks(np.flatnonzero(valid)):
+        problem = inputs.problem(inputs.targets(voxels))
+        best = problem.choose_alphas(grid)
+        chosen[:, voxels] = best
+        for run, batch, predicted, observed in problem.predictions(best):
+            run_scores[run, voxels[batch]] = _correlation(predicted, observed)
+        del problem
+    constant = np.flatnonzero(~varying)
+    return EncodingFit(
+        run_scores.mean(0), run_scores, chosen, grid, grouped.labels, valid, constant, inputs
+    )
+
+
+def _correlation(predicted: Tensor, observed: Tensor) -> NDArray[np.float32]:
+    return (predicted * observed).sum(1).clamp(-1, 1).cpu().numpy()
+
+
+def _design(features: NDArray[Any], runs: Runs, device: torch.device) -> Design:
+    ordered = features[runs.order].astype(np.float64)
+    for label, rows in zip(runs.labels, runs.slices, strict=True):
+        if not varies(ordered[rows]).any():
+            raise InputError(
+                f"No feature varies within run {label}, so a prediction of it has no correlation. "
+                "Check that run's features, or leave the run out."
+            )
+    return Design(torch.from_numpy(ordered).to(device), runs.slices)
+
+
+def _alpha_grid(alphas: ArrayLike | None, scale: float) -> NDArray[np.float64]:
+    if alphas is None:
+        return np.asarray(RELATIVE_ALPHAS * scale)
+    grid = np.unique(np.asarray(alphas, np.float64))
+    if not (grid.size and np.isfinite(grid).all() and grid[0] > 0):
+        raise InputError(f"`alphas` must be positive, finite numbers, but is {alphas}.")
+    return grid
+
+
+def _valid_voxels(bold: NDArray[Any], runs: Runs) -> NDArray[np.bool_]:
+    valid = np.all([varies(bold[runs.order[rows]]) for rows in runs.slices], axis=0)
+    if not valid.any():
+        raise InputError("Every voxel of `bold` is constant or missing in at least one run.")
+    return np.asarray(valid)

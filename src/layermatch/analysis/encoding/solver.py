@@ -1,0 +1,169 @@
+"""The ridge solver: every training set by subtraction, and every alpha for the price of one.
+
+Targets are voxels x volumes here, so that a batch of voxels is contiguous, and have zero mean.
+
+In the eigenbasis of a training set's Gram matrix, with eigenvalues l, the weights are d * z, where
+d = 1 / (l + alpha) and z holds the cross-products. With held-out features A and M = A'A, the
+held-out squared error is |y|^2 - 2 sum_j d_j z_j (A'y)_j + sum_jk d_j d_k z_j z_k M_jk.
+Partial fractions give d_j d_k = (d_j - d_k) / (l_k - l_j), so the last sum is
+
+    sum_j d_j^2 z_j^2 M_jj + 2 sum_j d_j z_j (N z)_j,   where N_jk = M_jk / (l_k - l_j), N_jj = 0.
+
+N z does not depend on alpha, so one matrix product serves the whole grid.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from layermatch.analysis.folds import inner_splits
+from layermatch.data.progress import track
+
+# Directions below this share of the largest eigenvalue hold rounding error, not data.
+RANK_TOLERANCE = 1e-12
+# Equal eigenvalues are moved apart by this share, so that the partial fractions exist.
+SEPARATION = 1e-9
+# Close eigenvalues make N large and its terms cancel. Past this ratio that needs float64.
+FLOAT32_CANCELLATION = 10
+
+
+class Design:
+    """Centred features (volumes x features, float64) and the rows of each run."""
+
+    def __init__(self, features: Tensor, runs: list[slice]) -> None:
+        self.runs = runs
+        centred = features - features.mean(0)
+        self.sum_of_squares = float(centred.square().sum())
+        self.features = centred / self.sum_of_squares**0.5  # keeps float32 in range at any unit
+        if features.shape[1] > len(features):
+            # Ridge is blind to rotation, so the span of the rows is all that is needed.
+            values, vectors = _spectrum(self.features @ self.features.T)
+            self.features = vectors * values.sqrt()
+        self.gram = self.features.T @ self.features
+
+    def penalties(self, alphas: NDArray[np.float64]) -> Tensor:
+        """Alphas in the unit of the rescaled features."""
+        return torch.from_numpy(alphas / self.sum_of_squares).to(self.features.device)
+
+    def batches(self, n_voxels: int) -> list[slice]:
+        """Voxel batches small enough for a CPU's cache, or large enough to keep a GPU busy."""
+        elements = 2**26 if self.features.is_cuda else 2**20
+        size = max(
+            512, elements // max(self.features.shape[1], len(self.features) // len(self.runs))
+        )
+        return [slice(start, start + size) for start in range(0, n_voxels, size)]
+
+
+class TrainingSet:
+    """All volumes but `held_out`, in the eigenbasis of their centred Gram matrix."""
+
+    def __init__(self, design: Design, held_out: tuple[slice, ...]) -> None:
+        left_out = torch.cat([design.features[rows] for rows in held_out])
+        self.held_out, self.size = held_out, len(design.features) - len(left_out)
+        mean = -left_out.sum(0) / self.size
+        gram = design.gram - left_out.T @ left_out - self.size * mean.outer(mean)
+        values, vectors = _spectrum(gram, float(design.gram.diagonal().max()))
+        ranks = torch.arange(len(values), device=values.device)
+        self.values, self.vectors = values * (1 + SEPARATION * ranks.double()), vectors.float()
+        self.features = [((design.features[rows] - mean) @ vectors).float() for rows in held_out]
+
+    def project(self, targets: Tensor, cross: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Cross-products with the training set, and with each held-out part."""
+        parts = [targets[:, rows] @ x for rows, x in zip(self.held_out, self.features, strict=True)]
+        training = cross @ self.vectors
+        for part in parts:
+            training -= part
+        return training, parts
+
+    def intercept(self, targets: Tensor) -> Tensor:
+        """Each voxel's mean over the training set."""
+        return -torch.stack([targets[:, rows].sum(1) for rows in self.held_out]).sum(0) / self.size
+
+
+class _ErrorCurve:
+    """Held-out mean squared error at every alpha, less that of predicting the training mean."""
+
+    def __init__(self, features: Tensor, eigenvalues: Tensor, alphas: Tensor) -> None:
+        moments = (features.T @ features).double()
+        gaps = (eigenvalues[:, None] - eigenvalues).fill_diagonal_(torch.inf)
+        coupling = (moments + moments.T) / (2 * gaps)
+        shrink = 1 / (eigenvalues[:, None] + alphas)
+        # For targets of pure noise z_j^2 is l_j, which gives the size of the terms and their sum.
+        terms = ((coupling**2 @ eigenvalues) * eigenvalues @ shrink**2).sqrt()
+        total = eigenvalues @ shrink + (moments.diagonal() * eigenvalues) @ shrink**2
+        dtype = torch.float32 if (terms <= FLOAT32_CANCELLATION * total).all() else torch.float64
+        self.coupling, self.sums = coupling.to(dtype), features.sum(0).to(dtype)
+        self.linear = (2 * shrink / len(features)).to(dtype)
+        self.quadratic = (shrink**2 * moments.diagonal()[:, None] / len(features)).to(dtype)
+
+    def __call__(self, training: Tensor, held_out: Tensor, intercept: Tensor) -> Tensor:
+        """Voxels x alphas. Overwrites `held_out`."""
+        z, terms, intercept = (x.to(self.sums.dtype) for x in (training, held_out, intercept))
+        terms.addmm_(z, self.coupling, beta=-1).addr_(intercept, self.sums).mul_(z)
+        return torch.addmm(terms @ self.linear, z * z, self.quadratic)
+
+
+class Problem:
+    """A design and float32 targets (voxels x volumes) on one device."""
+
+    def __init__(self, design: Design, targets: Tensor) -> None:
+        self.design, self.targets = design, targets
+        self.batches = design.batches(len(targets))
+
+    @cached_property
+    def _cross(self) -> Tensor:
+        return self.targets @ self.design.features.float()
+
+    def inner_errors(self, grid: NDArray[np.float64]) -> Tensor:
+        """Outer folds x voxels x alphas: inner error summed over folds, up to a constant."""
+        alphas = self.design.penalties(grid)
+        errors: Tensor = alphas.new_zeros(len(self.design.runs), len(self.targets), len(alphas))
+        for split in track(inner_splits(self.design.runs), "inner folds"):
+            training = TrainingSet(self.design, split.held_out)
+            curves = [
+                (part, fold, _ErrorCurve(training.features[part], training.values, alphas))
+                for part, fold in enumerate(split.tunes)
+                if fold is not None
+            ]
+            for batch in self.batches:
+                z, parts = training.project(self.targets[batch], self._cross[batch])
+                intercept = training.intercept(self.targets[batch])
+                for part, fold, curve in curves:
+                    errors[fold, batch] += curve(z, parts[part], intercept)
+        return errors
+
+    def choose_alphas(self, grid: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Outer folds x voxels: the alpha with the least inner error."""
+        if len(grid) == 1:
+            return np.full((len(self.design.runs), len(self.targets)), grid[0])
+        return np.asarray(grid[self.inner_errors(grid).argmin(2).cpu().numpy()])
+
+    def predictions(
+        self, alphas: NDArray[np.float64]
+    ) -> Iterator[tuple[int, slice, Tensor, Tensor]]:
+        """Yield (run, voxels, predicted, observed), each row centred and of unit length."""
+        penalties = self.design.penalties(alphas).float()
+        for fold, rows in enumerate(track(self.design.runs, "held-out runs")):
+            training = TrainingSet(self.design, (rows,))
+            features = training.features[0] - training.features[0].mean(0)
+            for batch in self.batches:
+                z, _ = training.project(self.targets[batch], self._cross[batch])
+                weights = z.div_(training.values.float() + penalties[fold, batch, None])
+                observed = self.targets[batch, rows]
+                observed = observed - observed.mean(1, keepdim=True)
+                yield fold, batch, _unit(weights @ features.T), _unit(observed)
+
+
+def _unit(rows: Tensor) -> Tensor:
+    return functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny)
+
+
+def _spectrum(gram: Tensor, scale: float = 0) -> tuple[Tensor, Tensor]:
+    values, vectors = torch.linalg.eigh(gram)
+    keep = values > RANK_TOLERANCE * max(scale, float(values[-1]))
+    return values[keep], vectors[:, keep]

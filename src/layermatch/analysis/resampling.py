@@ -1,0 +1,74 @@
+"""Null distributions for autocorrelated series, and p-values from them."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.fft import dct
+
+from layermatch.data.errors import InputError
+
+TAIL_SHARE = 0.02
+SMALLEST_TAIL_P = 1e-10
+
+
+@lru_cache(maxsize=8)
+def cosine_basis(length: int) -> NDArray[np.float64]:
+    """Orthonormal cosines, samples x frequencies. Column k has k half-cycles."""
+    return np.asarray(dct(np.eye(length), norm="ortho"))
+
+
+def surrogates(
+    series: NDArray[np.float32], block: int, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """Copies of `series` (copies x samples) with the same spectrum and no relation to a design.
+
+    Each row is shifted circularly by its own amount. A shift would break a drift into a sawtooth,
+    so cosines with periods of `block` samples or more stay in place and get random signs.
+    """
+    n_series, length = series.shape
+    slow = cosine_basis(length)[:, : min(2 * length // block, length // 4) + 1].astype(np.float32)
+    amplitudes = series @ slow
+    margin = max(1, min(block, length) // 4)
+    shifts = rng.integers(margin, length - margin, size=n_series, endpoint=True)
+    fast = np.tile(series - amplitudes @ slow.T, 2)
+    windows = np.lib.stride_tricks.sliding_window_view(fast, length, axis=1)
+    shifted = windows[np.arange(n_series), shifts]
+    signs = rng.choice(np.array([-1, 1], np.float32), size=amplitudes.shape)
+    signs[:, 0] = 1
+    return np.asarray(shifted + (signs * amplitudes - shifted @ slow) @ slow.T)
+
+
+def check_block(length: int, block: int) -> None:
+    if length < 2 * block:
+        raise InputError(
+            f"A run of {length} samples cannot be shuffled in blocks of {block}. "
+            f"Use a block of at most {length // 2}."
+        )
+
+
+def block_orders(length: int, block: int, count: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """`count` random orders (count x blocks) of the whole blocks in `length` samples."""
+    check_block(length, block)
+    return rng.permuted(np.tile(np.arange(length // block), (count, 1)), axis=1)
+
+
+def counted_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArray[np.float64]:
+    """One-sided (b + 1) / (m + 1), where b of the m null values reach the observed one."""
+    reached = null.size - np.searchsorted(np.sort(null, axis=None), observed, side="left")
+    return np.where(np.isnan(observed), np.nan, (reached + 1) / (null.size + 1))
+
+
+def tail_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Like `counted_p`, with an exponential fitted to the top 2% of the null.
+
+    Standardised scores have tails no heavier than that, so far out the fit errs on the safe side.
+    """
+    top = np.sort(null, axis=None)[-int(TAIL_SHARE * null.size) - 1 :]
+    threshold, scale = top[0], float(np.mean(top[1:] - top[0]))
+    counted = counted_p(observed, null)
+    if scale == 0:
+        return counted
+    excess = np.maximum(observed - threshold, 0) / scale
+    fitted = np.maximum(len(top) / (null.size + 1) * np.exp(-excess), SMALLEST_TAIL_P)
+    return np.where(observed > threshold, fitted, counted)

@@ -1,0 +1,48 @@
+"""Commands for studies and their data."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from layermatch.cli.console import reporting
+
+
+def run(study: Annotated[Path, Argument(help="The study file, in TOML.")]) -> None:
+    """Run a study and write its report. Finished steps are never repeated."""
+    with reporting():
+        from layermatch.study import run_study
+
+        report = run_study(study)
+    echo(f"Report: {report}")
+
+
+def demo(
+    folder: Annotated[Path, Argument(help="Where to write the study.")] = Path("layermatch-demo"),
+    play: Annotated[
+        list[Path] | None,
+        Option(help="Simulate BOLD for this recording, not the agent's play. Give two or more."),
+    ] = None,
+    r: Annotated[float, Option(min=0, max=0.99, help="Strength of the planted signal.")] = 0.6,
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Write a small study with simulated BOLD, run it, and leave FOLDER/report.html."""
+    with reporting():
+        from layermatch.study import run_study
+        from layermatch.study.demo import Demo, write_demo
+
+        paths = [str(path.absolute()) for path in play or []]
+        report = run_study(write_demo(folder, Demo(r=r, seed=seed, play=paths)))
+    echo(f"Report: {report}")
+
+
+def import_(
+    sources: Annotated[list[Path], Argument(help="Run folders, archives, or folders of either.")],
+    output: Annotated[Path, Option("--output", "-o", help="Where to write.")] = Path("recordings"),
+) -> None:
+    """Convert Cross et al.'s gameplay logs into recording files."""
+    with reporting():
+        from layermatch.io.importing import import_recordings
+
+        for path, play in import_recordings(sources, output):
+            echo(f"{path}: {len(play)} frames, reward {play.rewards.sum():g}")

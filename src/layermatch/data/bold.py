@@ -1,0 +1,34 @@
+"""Brain data: the voxels in use, their time series, and named sets of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Where the voxels are. Flat arrays of voxels are in the order of `volume[mask]`."""
+
+    mask: NDArray[np.bool_]
+    affine: NDArray[np.float64]
+    space: str | None = None
+    """A BIDS space label such as MNI152NLin2009cAsym or T1w, if it is known."""
+
+
+@dataclass(frozen=True, eq=False)
+class Bold:
+    """One run."""
+
+    data: NDArray[np.float32]
+    """Volumes x voxels."""
+    times_s: NDArray[np.float64]
+    grid: Grid
+
+
+Regions = dict[str, NDArray[np.bool_]]
+"""Region name to a flag for each voxel of a grid. Regions may overlap."""
+
+
+def is_mni(space: str | None) -> bool:
+    return space is not None and space.upper().startswith("MNI")

@@ -1,0 +1,142 @@
+"""Finding each run's files, and pairing them by what their names say."""
+
+import glob
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from layermatch.data.errors import InputError
+from layermatch.io.cross import run_labels
+
+Entities = dict[str, str]
+RUN_KEYS = ("sub", "ses", "task", "date", "acq", "dir", "run")
+_PLACEHOLDER = re.compile(r"\{(sub|ses|task|run)\}")
+_CROSS_KEYS = {"participant": "sub", "game": "task", "day": "date", "run": "run"}
+
+
+@dataclass(frozen=True)
+class RunFile:
+    path: Path
+    entities: Entities
+    """The entities that tell runs apart, as they are spelt."""
+
+    @property
+    def label(self) -> str:
+        return label(self.entities) or self.path.name
+
+
+def parse_entities(name: str) -> Entities:
+    """The key-value pairs of a BIDS file name."""
+    return dict(re.findall(r"(?:^|_)([a-z]+)-([a-zA-Z0-9+]+)", name))
+
+
+def label(entities: Entities) -> str:
+    return "_".join(f"{key}-{entities[key]}" for key in RUN_KEYS if key in entities)
+
+
+def canonical(value: str) -> str:
+    """One spelling for values that mean the same: 1 and 01, or pong and Pong."""
+    return str(int(value)) if value.isdecimal() else re.sub(r"[\W_]", "", value).lower()
+
+
+def agree(a: Entities, b: Entities) -> bool:
+    """Whether no entity has different values in the two."""
+    return all(canonical(a[key]) == canonical(b[key]) for key in a.keys() & b.keys())
+
+
+def includes(entities: Entities, wanted: Entities) -> bool:
+    return wanted.keys() <= entities.keys() and agree(entities, wanted)
+
+
+def run_order(entities: Entities) -> list[tuple[int, str]]:
+    """A sort key that puts run 2 before run 10."""
+    values = [canonical(entities.get(key, "")) for key in RUN_KEYS]
+    return [(int(value), "") if value.isdecimal() else (-1, value) for value in values]
+
+
+def find_files(patterns: Sequence[str], root: Path) -> list[RunFile]:
+    """The files that `patterns` match, relative to `root`, in run order.
+
+    Entities come from BIDS names, Cross et al.'s names, or `{sub}`, `{ses}`, `{task}` and `{run}`
+    in a pattern. Files listed one by one whose names say nothing are numbered in the order given.
+    """
+    files = [file for pattern in patterns for file in _expand(pattern, root)]
+    if len(files) == len(patterns) > 1 and not any(file.entities for file in files):
+        files = [RunFile(file.path, {"run": str(n)}) for n, file in enumerate(files, 1)]
+    return in_run_order(files)
+
+
+def in_run_order(files: Sequence[RunFile]) -> list[RunFile]:
+    """Sort by entity values, and refuse two files for one run."""
+    ordered = sorted(files, key=lambda file: run_order(file.entities))
+    for a, b in pairwise(ordered):
+        if run_order(a.entities) == run_order(b.entities):
+            raise InputError(
+                f"The names of {a.path} and {b.path} do not tell their runs apart. Narrow the "
+                "pattern, put run-<number> in the names, or mark the number with {run}."
+            )
+    return ordered
+
+
+def run_file(path: Path, named: Entities | None = None) -> RunFile:
+    found = {_CROSS_KEYS[k]: v for k, v in run_labels(path).items() if k in _CROSS_KEYS}
+    for folder in path.parts[-4:-1]:
+        if re.fullmatch(r"(sub|ses|run)-[a-zA-Z0-9]+", folder):
+            found |= parse_entities(folder)
+    found |= parse_entities(path.name) | (named or {})
+    return RunFile(
+        path, {key: re.sub(r"[\W_]", "", found[key]) for key in RUN_KEYS if key in found}
+    )
+
+
+def pair(
+    runs: Sequence[RunFile], files: Sequence[RunFile], what: str, *, shared: bool = False
+) -> list[RunFile]:
+    """For each run its one file. With `shared`, a file may serve several runs."""
+    paired: list[RunFile] = []
+    for run in runs:
+        matches = [file for file in files if agree(run.entities, file.entities)]
+        if len(matches) != 1:
+            found = ", ".join(file.path.name for file in matches or files)
+            problem = "matches several" if matches else "has no match among the"
+            raise InputError(
+                f"{run.label} {problem} {what} files ({found}). "
+                "Correct the names, or leave the run out with `exclude`."
+            )
+        if matches[0] in paired and not shared:
+            raise InputError(f"{matches[0].path} matches several runs. Put its run in its name.")
+        paired += matches
+    return paired
+
+
+def _expand(pattern: str, root: Path) -> list[RunFile]:
+    pattern = str(Path(pattern).expanduser())
+    if (root / pattern).exists():
+        return [run_file(root / pattern)]
+    names = sorted(glob.glob(_PLACEHOLDER.sub("*", pattern), root_dir=root, recursive=True))
+    if not names:
+        raise InputError(f"No file matches {pattern!r} in {root}.")
+    if not _PLACEHOLDER.search(pattern):
+        return [run_file(root / name) for name in names]
+    matches = [match for name in names if (match := _as_regex(pattern).fullmatch(name))]
+    if not matches:
+        raise InputError(
+            f"{pattern!r} finds {names[0]}, but a placeholder must be letters or digits."
+        )
+    return [run_file(root / match[0], match.groupdict()) for match in matches]
+
+
+def _as_regex(pattern: str) -> re.Pattern[str]:
+    pieces, seen = [], set()
+    for piece in re.split(r"(\{\w+\}|\*\*/|\*|\?|\[[^]]+\])", pattern):
+        if match := _PLACEHOLDER.fullmatch(piece):
+            key = match[1]
+            pieces.append(f"(?P={key})" if key in seen else f"(?P<{key}>[a-zA-Z0-9]+)")
+            seen.add(key)
+        elif piece.startswith(("*", "?", "[")):
+            pieces.append(".*?" if piece[0] == "*" else ".")
+        else:
+            pieces.append(re.escape(piece))
+    return re.compile("".join(pieces))

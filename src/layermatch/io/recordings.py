@@ -1,0 +1,89 @@
+"""Recordings on disk: our HDF5 format, and the way in for every other layout."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from zlib_ng import zlib_ng
+
+from layermatch.data.errors import InputError, located, reading
+from layermatch.data.progress import track
+from layermatch.data.recording import LazyFrames, Recording
+from layermatch.io.atomic import atomic
+from layermatch.io.cross import ARCHIVE_SUFFIXES, read_cross_archive, read_cross_folder
+
+FORMAT = "layermatch-recording"
+FORMAT_VERSION = 1
+SUFFIXES = (".h5", ".hdf5")
+_COLUMNS = ("times_s", "actions", "rewards", "episodes", "pulses_s")
+_BATCH = 256
+
+
+def read_recording(path: str | Path) -> Recording:
+    """Open a recording file, or one of Cross et al.'s run folders or archives.
+
+    Frames are read when they are indexed.
+    """
+    path = Path(path)
+    reader: Callable[[Path], Recording] = _read_hdf5
+    if path.is_dir():
+        reader = read_cross_folder
+    elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
+        reader = read_cross_archive
+    with located(path):
+        return reader(path)
+
+
+def write_recording(recording: Recording, path: str | Path) -> None:
+    """Write a recording as one HDF5 file, whole or not at all."""
+    shape = recording.frames.shape
+    with atomic(Path(path)) as scratch, h5py.File(scratch, "w") as file:
+        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
+        file.attrs["info"] = json.dumps(recording.info)
+        for name in _COLUMNS:
+            file.create_dataset(name, data=getattr(recording, name), compression="gzip")
+        frames = file.create_dataset(
+            "frames", shape, np.uint8, chunks=(1, *shape[1:]), compression="gzip"
+        )
+        for start in track(range(0, len(recording), _BATCH), "frames"):
+            for index, frame in enumerate(recording.frames[start : start + _BATCH], start):
+                frames.id.write_direct_chunk((index, 0, 0, 0), compress(frame))
+
+
+def compress(frame: NDArray[np.uint8]) -> bytes:
+    """The bytes of HDF5's own gzip filter, from a library that is ten times faster at it."""
+    return zlib_ng.compress(np.ascontiguousarray(frame).data, 5)
+
+
+def decompress(chunks: Sequence[bytes], shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    """Frames of `shape` from their compressed bytes."""
+    frames = np.empty((len(chunks), *shape), np.uint8)
+    for frame, chunk in zip(frames, chunks, strict=True):
+        data = zlib_ng.decompress(chunk, bufsize=frame.size)
+        frame[...] = np.frombuffer(data, np.uint8).reshape(shape)
+    return frames
+
+
+def _read_hdf5(path: Path) -> Recording:
+    with reading(path, "a recording", KeyError), h5py.File(path, locking=False) as file:
+        if file.attrs.get("format") != FORMAT:
+            raise InputError("This HDF5 file is not a layermatch recording.")
+        if (version := file.attrs["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"The recording has format {version}. Upgrade layermatch to read it.")
+        frames = LazyFrames(file["frames"].shape, partial(_read_frames, path.absolute()))
+        columns = {name: file[name][()] for name in _COLUMNS}
+        return Recording(frames, **columns, info=json.loads(file.attrs["info"]))
+
+
+def _read_frames(path: Path, indices: NDArray[np.intp]) -> NDArray[np.uint8]:
+    with (
+        reading(path, "a recording", RuntimeError, zlib_ng.error),  # type: ignore[arg-type]
+        h5py.File(path, locking=False) as file,
+    ):
+        frames = file["frames"]
+        read = frames.id.read_direct_chunk
+        return decompress([read((i, 0, 0, 0))[1] for i in indices.tolist()], frames.shape[1:])

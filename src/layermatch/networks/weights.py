@@ -1,0 +1,59 @@
+"""Weights files: safetensors that carry their architecture, preprocessing and recipe."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from layermatch.data.errors import InputError, reading, unknown
+from layermatch.io.atomic import atomic
+from layermatch.networks.dqn import DQN
+from layermatch.networks.frames import FrameStack
+from layermatch.networks.network import Network
+
+FORMAT_VERSION = 1
+ARCHITECTURES: dict[str, type[Network]] = {kind.architecture: kind for kind in (DQN,)}
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the initial weights of networks built in the block, and nothing outside it."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def save_network(network: Network, path: Path) -> None:
+    """Write the weights in half precision."""
+    description = {
+        "format_version": FORMAT_VERSION,
+        "architecture": network.architecture,
+        "arguments": network.arguments,
+        "preprocessing": asdict(network.preprocessing),
+        "training": network.provenance,
+    }
+    tensors = {k: v.cpu().half().contiguous() for k, v in network.state_dict().items()}
+    with atomic(path) as scratch:
+        scratch.write_bytes(save(tensors, {"layermatch": json.dumps(description)}))
+
+
+def load_network(path: str | Path) -> Network:
+    """Read a weights file into a float32 module on the CPU. No code in the file is run."""
+    failures = (SafetensorError, KeyError, TypeError, RuntimeError)
+    with reading(path, "weights from `layermatch train`", *failures), safe_open(path, "pt") as file:
+        description = json.loads((file.metadata() or {})["layermatch"])
+        if (version := description["format_version"]) > FORMAT_VERSION:
+            raise InputError(f"{path} has weights format {version}. Upgrade layermatch to read it.")
+        if (architecture := description["architecture"]) not in ARCHITECTURES:
+            raise InputError(f"{path}: {unknown('architecture', architecture, ARCHITECTURES)}")
+        with seeded(0):
+            network = ARCHITECTURES[architecture](**description["arguments"])
+        network.load_state_dict({name: file.get_tensor(name) for name in network.state_dict()})
+        network.preprocessing = FrameStack(**description["preprocessing"])
+        network.provenance = description["training"]
+    return network.eval()

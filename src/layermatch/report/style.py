@@ -1,0 +1,63 @@
+"""One look for every figure."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DPI = 150
+WIDTH = 9.6
+INK, MUTED, FAINT = "#1d2530", "#667080", "#c9ced6"
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+
+_SETTINGS: dict[Any, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,  # names from users may hold dollar signs
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+}
+
+
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    """Apply the look for the length of a call, leaving the user's own settings alone."""
+
+    @wraps(draw)
+    def with_style(*args: P.args, **kwargs: P.kwargs) -> T:
+        with mpl.rc_context(_SETTINGS):
+            return draw(*args, **kwargs)
+
+    return with_style
+
+
+def colour(number: int) -> str:
+    return PALETTE[number % len(PALETTE)]
+
+
+def panels(
+    count: int, height: float, *, columns: int = 3, width: float = WIDTH, **options: Any
+) -> tuple[Figure, list[Any]]:
+    """A figure with `count` axes in rows of at most `columns`, each row `height` inches tall."""
+    columns = min(count, columns)
+    rows = -(-count // columns)
+    figure = Figure(figsize=(width, height * rows), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]

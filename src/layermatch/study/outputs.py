@@ -1,0 +1,64 @@
+"""Putting results in the output folder without touching anyone else's files."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from layermatch.data.errors import InputError, reading
+from layermatch.io.atomic import atomic
+from layermatch.study.digests import content_digest
+
+STATE = ".layermatch"
+
+
+class Outputs:
+    """A folder, and a record of the content of each file that layermatch put there."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._record = folder, folder / STATE / "outputs.json"
+        self._written: dict[str, list[str]] = {}
+        if self._record.exists():
+            with reading(self._record, "a list of outputs", TypeError):
+                self._written.update(json.loads(self._record.read_text()))
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuse if one of `names` is taken by a file that is not as layermatch left it."""
+        for name in names:
+            if os.path.lexists(self.folder / name) and not self._is_ours(name):
+                raise InputError(
+                    f"{self.folder / name} is in the way: layermatch did not write it, or it has "
+                    "been edited. Move it, or set another `output` folder."
+                )
+
+    def check_all(self) -> None:
+        self.check(["report.html", *self._written])
+
+    def replace_all(self, files: dict[str, bytes], keep: Iterable[Path] = ()) -> None:
+        """Write `files` in order, and remove earlier outputs that are not among them or `keep`."""
+        self.check(files)
+        digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        kept = {path.resolve() for path in keep}
+        leftover = [name for name in self._written if name not in files and self._is_ours(name)]
+        spared = {n: self._written[n] for n in leftover if (self.folder / n).resolve() in kept}
+        # Old and new content both count as ours until the end, in case this is interrupted.
+        self._note(self._written | {n: [*self._written.get(n, []), d] for n, d in digests.items()})
+        for name in set(leftover) - set(spared):
+            (self.folder / name).unlink()
+        for name, content in files.items():
+            path = self.folder / name
+            if not path.exists() or content_digest(path) != digests[name]:
+                with atomic(path) as scratch:
+                    scratch.write_bytes(content)
+        self._note(spared | {name: [digest] for name, digest in digests.items()})
+
+    def _is_ours(self, name: str) -> bool:
+        path = self.folder / name
+        inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+        return inside and path.is_file() and content_digest(path) in self._written.get(name, [])
+
+    def _note(self, written: dict[str, list[str]]) -> None:
+        self._written = written
+        with atomic(self._record) as scratch:
+            scratch.write_text(json.dumps(written, indent=1))

@@ -1,0 +1,183 @@
+"""The study file. docs/study-file.md describes each key."""
+
+import tomllib
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from layermatch.data.errors import InputError, reading, unknown
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Patterns = Annotated[Names, Field(min_length=1)]
+Level = Annotated[float, Field(gt=0, lt=1)]
+Delay = Annotated[float, Field(ge=0, le=30)]
+
+DEFAULT_DELAYS_S = (5.0, 6.0)
+DEFAULT_COMPONENTS = 100
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    def exactly_one(self, *keys: str) -> None:
+        given = [key for key in keys if getattr(self, key)]
+        if len(given) != 1:
+            found = f", not {' and '.join(given)}" if given else ""
+            raise ValueError(f"give exactly one of {', '.join(keys)}{found}")
+
+    def only_with(self, condition: object, what: str, *keys: str) -> None:
+        if not condition and (given := [key for key in keys if key in self.model_fields_set]):
+            raise ValueError(f"`{given[0]}` applies only to {what}")
+
+
+class RecordingSettings(Settings):
+    files: Patterns
+    reference: Patterns | None = None
+    offset_s: float = 0
+    max_rest_s: NonNegativeFloat = 120
+    max_overrun_s: NonNegativeFloat = 10
+
+
+class BoldSettings(Settings):
+    files: Patterns | None = None
+    fmriprep: str | None = None
+    participants: Names = []
+    tasks: Names = []
+    space: str | None = None
+    mask: Patterns | None = None
+    confounds: Patterns | None = None
+    confound_columns: Names | None = None
+    high_pass_s: NonNegativeFloat = 100
+    tr_s: PositiveFloat | None = None
+    start_time_s: float | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.exactly_one("files", "fmriprep")
+        self.only_with(self.fmriprep, "`fmriprep`", "participants", "tasks")
+        tables = self.fmriprep or self.confounds
+        self.only_with(tables, "`confounds` or `fmriprep`", "confound_columns")
+        return self
+
+
+class ModelSettings(Settings):
+    network: str | None = None
+    pixels: bool = False
+    events: Patterns | None = None
+    arrays: Patterns | None = None
+    layers: Patterns | None = None
+    modulators: Names = []
+    components: PositiveInt | None = None
+    basis: str | None = None
+    basis_frames: Annotated[int, Field(ge=2, le=50_000)] = 4000
+    delays_s: Annotated[list[Delay], BeforeValidator(_listed), Field(min_length=1)] | None = None
+    hrf: bool | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.exactly_one("network", "pixels", "events", "arrays")
+        self.only_with(self.network, "a network", "layers")
+        self.only_with(self.events, "events", "modulators")
+        self.only_with(not self.events, "networks, pixels and arrays", "components")
+        self.only_with(self.sees_frames, "networks and pixels", "basis", "basis_frames")
+        self.only_with(not self.basis, "a model without `basis`", "components", "basis_frames")
+        self.only_with(not self.hrf, "a model without `hrf`", "delays_s")
+        return self
+
+    @property
+    def sees_frames(self) -> bool:
+        return bool(self.network or self.pixels)
+
+    @property
+    def lags_s(self) -> tuple[float, ...]:
+        """The delays in use. There are none for a model that is convolved with the HRF."""
+        convolved = bool(self.events and not self.delays_s) if self.hrf is None else self.hrf
+        return () if convolved else tuple(dict.fromkeys(self.delays_s or DEFAULT_DELAYS_S))
+
+
+class EncodingSettings(Settings):
+    alphas: Annotated[list[PositiveFloat], BeforeValidator(_listed), Field(min_length=1)] | None = (
+        None
+    )
+    test: Literal["refit", "paper"] = "refit"
+    block: PositiveInt = 40
+    resamples: Annotated[int, Field(ge=1000, le=10**6)] | None = None
+    q: Level = 0.05
+    by_layer: bool = True
+
+
+class PlantedSettings(Settings):
+    image: str
+
+
+class Study(Settings):
+    title: str | None = None
+    output: str | None = None
+    seed: NonNegativeInt = 0
+    device: str = "auto"
+    exclude: Names = []
+    recordings: RecordingSettings | None = None
+    bold: BoldSettings
+    models: Annotated[dict[str, ModelSettings], Field(min_length=1)]
+    encoding: EncodingSettings = EncodingSettings()
+    planted: PlantedSettings | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name, model in self.models.items():
+            if model.sees_frames and not self.recordings:
+                raise ValueError(f"model {name!r} needs frames: add a [recordings] section")
+        return self
+
+
+def load_study(path: Path) -> Study:
+    with reading(path, "TOML"):
+        content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    try:
+        return Study.model_validate(content)
+    except ValidationError as error:
+        problems = "\n".join(f"  {_explain(problem)}" for problem in error.errors())
+        raise InputError(f"{path} is not a valid study:\n{problems}") from None
+
+
+def _explain(problem: Any) -> str:
+    place = [str(part) for part in problem["loc"] if isinstance(part, str)]
+    if problem["type"] == "extra_forbidden":
+        where = f"[{'.'.join(place[:-1])}] " if place[:-1] else ""
+        return f"{where}{unknown('key', place[-1], _section_at(place[:-1]).model_fields)}"
+    if problem["type"] == "missing":
+        return f"{'.'.join(place)} is missing."
+    if problem["type"] == "value_error":
+        return f"[{'.'.join(place) or 'study'}] {problem['ctx']['error']}."
+    return f"{'.'.join(place)}: {problem['msg']}, but is {problem['input']!r}."
+
+
+def _section_at(place: list[str]) -> type[Settings]:
+    """The settings class at a path of keys. Keys that are users' own names are passed over."""
+    section: type[Settings] = Study
+    keys = iter(place)
+    for key in keys:
+        annotation = section.model_fields[key].annotation
+        if typing.get_origin(annotation) is dict:
+            next(keys)
+        options = typing.get_args(annotation) or (annotation,)
+        section = next(o for o in options if isinstance(o, type) and issubclass(o, Settings))
+    return section

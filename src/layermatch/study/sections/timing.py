@@ -1,0 +1,98 @@
+"""Whether the stimulus and the scans are on the same clock."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from layermatch.report import timelines
+from layermatch.report.section import Section
+from layermatch.study import fits
+from layermatch.study.alignment import Alignment
+from layermatch.study.inputs import Run
+from layermatch.study.plan import Plan
+from layermatch.study.steps import Step
+
+# A peak this far from 0, and this much higher, is more than differences in haemodynamics explain.
+SUSPECT_OFFSET_S, SUSPECT_GAIN_R = 4, 0.05
+
+
+def steps(plan: Plan) -> list[Step]:
+    found = []
+    for dataset, models in plan.models.items():
+        first, runs = next(iter(models.values())), dataset.runs
+        data = first.design, plan.bold(dataset), runs[0].scan.tr_s, plan.study.seed
+        sweep = Step(f"Checking timing {dataset.name}".strip(), fits.sweep_offsets, *data)
+        alignments = {run.file.label: run.alignment for run in runs if run.alignment}
+        table = pd.DataFrame([_row(run) for run in runs])
+        arguments = dataset.name, first.name, table, alignments, sweep, plan.inputs.simulated
+        found.append(Step(f"Drawing timing {dataset.name}".strip(), section, *arguments))
+    return found
+
+
+def section(
+    subject: str,
+    model: str,
+    runs: pd.DataFrame,
+    alignments: dict[str, Alignment],
+    sweep: pd.DataFrame,
+    simulated: bool,
+) -> Section:
+    out = Section("Timing check", subject, simulated)
+    out.table("timing", "Runs", runs)
+    if alignments:
+        pulses = {run: (a.pulses_s, a.pulse_errors_s) for run, a in alignments.items()}
+        out.figure(
+            "timing",
+            "Gameplay against scans",
+            timelines.runs_against_scans(runs, pulses),
+            "Play should lie within its scan. Where the recordings logged scanner pulses, their "
+            "distance from the nearest volume should stay within a frame of 0 and not drift.",
+            table="timing",
+        )
+    if not sweep.empty:
+        _sweep_figure(out, subject, model, sweep)
+    return out
+
+
+def _sweep_figure(out: Section, subject: str, model: str, sweep: pd.DataFrame) -> None:
+    out.table("offsets", "Score by offset", sweep, shown=False)
+    offsets, scores = sweep["offset_s"].to_numpy(), sweep["top_r"].to_numpy()
+    peak = offsets[scores.argmax()]
+    out.figure(
+        "offsets",
+        f"Score of {model} when its features are moved in time",
+        timelines.offset_curve(offsets, scores),
+        f"A reduced model is refitted at each offset. The peak is at {peak:g} s. With correct "
+        "timing it lies within about 2 s of 0. A flat curve means that there is too little signal "
+        "to tell, or that the clocks are further apart than this range.",
+        table="offsets",
+    )
+    gain = scores.max() - np.interp(0, offsets, scores)
+    if abs(peak) >= SUSPECT_OFFSET_S and gain >= SUSPECT_GAIN_R:
+        out.notes.append(
+            f"{subject} Model {model!r} fits better when moved by {peak:+g} s. Check that the "
+            "stimulus times count from the first volume in the file.".strip()
+        )
+
+
+def _row(run: Run) -> dict[str, Any]:
+    scan, analysed = run.scan, run.scan.times_s[run.volumes]
+    row = {
+        "run": run.file.label,
+        "tr_s": scan.tr_s,
+        "volumes": len(scan.times_s),
+        "analysed": len(analysed),
+        "analysed_from_s": analysed[0],
+        "analysed_to_s": analysed[-1],
+    }
+    if not (a := run.alignment):
+        return row
+    return row | {
+        "play_from_s": a.play_start_s,
+        "play_to_s": a.play_end_s,
+        "frames_per_s": a.frames / (a.play_end_s - a.play_start_s),
+        "longest_frame_ms": 1000 * a.longest_frame_s,
+        "pulses": len(a.pulses_s),
+        "pulse_error_ms": 1000 * np.median(a.pulse_errors_s) if len(a.pulses_s) else np.nan,
+    }
