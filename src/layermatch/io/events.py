@@ -1,5 +1,6 @@
 """BIDS events tables."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +19,13 @@ class Events:
     durations_s: NDArray[np.float64]
     amplitudes: pd.DataFrame
     """Events x regressors."""
-    untyped: int
-    """How many rows have no trial type, and so belong to no condition."""
+    notes: Sequence[str] = ()
 
 
-def read_events(path: Path, modulators: Sequence[str] = ()) -> Events:
-    """One regressor for each `trial_type`, and one for each numeric column in `modulators`.
+def read_events(
+    path: Path, modulators: Sequence[str] = (), conditions: str = "trial_type"
+) -> Events:
+    """One regressor for each value in the column `conditions`, and one for each of `modulators`.
 
     A `modulation` column scales the conditions. Modulators are centred, and 0 where missing.
     """
@@ -33,23 +35,39 @@ def read_events(path: Path, modulators: Sequence[str] = ()) -> Events:
         raise InputError(f"{path} has no events.")
     if (durations < 0).any():
         raise InputError(f"{path}, line {table.index[durations < 0][0]}: the duration is negative.")
-    types = _trial_types(table, path)
-    untyped = is_missing(types)
+    types = _conditions(table, conditions, modulators, path)
+    names = sorted(set(types[~is_missing(types)]))
+    if not names:
+        raise InputError(f"{path}: no row has a {conditions}.")
     scale = numbers(table, "modulation", path) if "modulation" in table else 1.0
-    amplitudes = {name: (types == name).to_numpy() * scale for name in sorted(set(types[~untyped]))}
+    amplitudes = {name: (types == name).to_numpy() * scale for name in names}
     for name in modulators:
         values = pd.Series(numbers(table, name, path, allow_missing=True))
         amplitudes[f"by {name}"] = (values - values.mean()).fillna(0).to_numpy()
-    if not amplitudes:
-        raise InputError(f"{path}: no row has a trial_type.")
-    return Events(onsets, durations, pd.DataFrame(amplitudes), int(untyped.sum()))
+    notes = [f"{path.name}: {note}" for note in _notes(types, names)]
+    return Events(onsets, durations, pd.DataFrame(amplitudes), notes)
 
 
-def _trial_types(table: pd.DataFrame, path: Path) -> "pd.Series[str]":
-    if "trial_type" in table:
-        return table["trial_type"]
-    # Merging all conditions because of a misspelt header would go unnoticed.
-    raise InputError(
-        f"{path} has no trial_type column, only {', '.join(table.columns)}. "
-        "Add one that names each event's condition."
-    )
+def _conditions(
+    table: pd.DataFrame, name: str, modulators: Sequence[str], path: Path
+) -> "pd.Series[str]":
+    if name.lower() in table:
+        return table[name.lower()].map(lambda cell: unicodedata.normalize("NFKC", cell))
+    # Any other column might be the one meant, and merging conditions would go unnoticed.
+    if set(table) - {"onset", "duration", "modulation", *map(str.lower, modulators)}:
+        raise InputError(
+            f"{path} has no {name} column, only {', '.join(table.columns)}. "
+            "Set `conditions` to the column that names each event's condition."
+        )
+    return pd.Series("event", index=table.index)
+
+
+def _notes(types: "pd.Series[str]", names: list[str]) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(name.casefold().strip(".,;:\0"), []).append(name)
+    alike = [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
+    notes = [f"{group} are taken as different conditions." for group in alike]
+    if untyped := is_missing(types).sum():
+        notes.append(f"{untyped} rows belong to no condition.")
+    return notes

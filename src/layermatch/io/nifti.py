@@ -132,7 +132,8 @@ def read_volume(path: Path, image: nib.Nifti1Image) -> NDArray[Any]:
     if np.prod(image.shape[3:]) != 1:
         raise InputError(f"{path} should be one volume, but its shape is {image.shape}.")
     with readable(path):
-        return np.asarray(np.nan_to_num(image.dataobj)).reshape((*image.shape, 1)[:3])
+        volume = np.asanyarray(image.dataobj)
+    return np.asarray(np.nan_to_num(volume)).reshape((*image.shape, 1)[:3])
 
 
 def read_bold(scan: Scan, grid: Grid) -> Bold:

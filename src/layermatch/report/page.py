@@ -13,6 +13,7 @@ from layermatch.report.section import Section
 def render_page(
     *,
     title: str,
+    description: str,
     sections: list[Section],
     methods: list[str],
     notes: list[str],
@@ -27,6 +28,7 @@ def render_page(
     chapters = [(name, list(parts)) for name, parts in groupby(sections, lambda s: s.title)]
     return environment.get_template("report.html").render(
         title=title,
+        description=description,
         chapters=chapters,
         methods=methods,
         notes=notes,

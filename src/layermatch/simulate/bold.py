@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from nibabel.affines import voxel_sizes
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.ndimage import gaussian_filter1d
 
 from layermatch.analysis.cleaning import drift_basis, regress_out
@@ -51,6 +52,26 @@ def simulate_bold(
         yield BASELINE + NOISE_SD * (series + _drift(len(series), tr_s, grid, rng))
 
 
+def distinctive(
+    sources: Sequence[Mapping[str, NDArray[np.floating]]],
+    tr_s: float,
+    active: Sequence[NDArray[np.bool_]],
+    count: int = 4,
+) -> list[dict[str, NDArray[np.floating]]]:
+    """For each source, `count` mixes of its features that are strong and that the others lack.
+
+    Once blurred by the HRF, random mixes of a network's layers are too alike to tell apart.
+    """
+    pooled = {name: _filtered([run[name] for run in sources], active, tr_s) for name in sources[0]}
+    mixes = {}
+    for name, own in pooled.items():
+        others = np.hstack([values for other, values in pooled.items() if other != name])
+        unique, scatter = own - others @ np.linalg.lstsq(others, own)[0], own.T @ own
+        weak = np.trace(scatter) / len(scatter) * np.eye(len(scatter))  # discounts faint mixes
+        mixes[name] = eigh(unique.T @ unique, scatter + weak)[1][:, -count:]
+    return [{name: run[name] @ mix for name, mix in mixes.items()} for run in sources]
+
+
 def smooth_noise(count: int, grid: Grid, fwhm_mm: float, rng: np.random.Generator) -> Series:
     """`count` Gaussian fields x voxels, each voxel with unit variance."""
     sigmas = fwhm_mm / np.sqrt(8 * np.log(2)) / voxel_sizes(grid.affine)
@@ -90,11 +111,17 @@ def _signals(
         fields = smooth_noise(sources[0][source].shape[1], grid, TUNING_FWHM_MM, rng)
         for signal, run in zip(signals, sources, strict=True):
             signal[:, labels == label] = run[source] @ fields[:, truth.labels == label]
-    parts = [s[on] for s, on in zip(signals, active, strict=True)] if active else signals
-    fast = [regress_out(part, drift_basis(len(part), tr_s, _HIGH_PASS_S)) for part in parts]
-    r, spread = truth.table["r"].to_numpy()[labels - 1], np.concatenate(fast).std(0)
+    r, spread = truth.table["r"].to_numpy()[labels - 1], _filtered(signals, active, tr_s).std(0)
     gain = r / np.sqrt(1 - r**2) / np.where(spread > 0, spread, np.inf)
     return [signal * gain.astype(np.float32) for signal in signals]
+
+
+def _filtered(
+    runs: Sequence[NDArray[np.floating]], active: Sequence[NDArray[np.bool_]] | None, tr_s: float
+) -> NDArray[np.float64]:
+    """The active volumes of all runs, high-pass filtered."""
+    parts = [run[on] for run, on in zip(runs, active, strict=True)] if active else runs
+    return np.concatenate([regress_out(p, drift_basis(len(p), tr_s, _HIGH_PASS_S)) for p in parts])
 
 
 def _drift(length: int, tr_s: float, grid: Grid, rng: np.random.Generator) -> Series:

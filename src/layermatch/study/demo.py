@@ -11,31 +11,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layermatch import simulate
-from layermatch.data.basis import Basis
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.io import nifti, read_recording, write_recording
 from layermatch.io.atomic import atomic
-from layermatch.networks import record
 from layermatch.networks.network import Network
-from layermatch.study.features import Sampling, layer_features
+from layermatch.study.features import Sampling, fit_bases, layer_features
 from layermatch.study.outputs import STATE
+from layermatch.study.schema import DEFAULT_COMPONENTS
 from layermatch.worlds import atari
 
 log = logging.getLogger(__name__)
 
-TR_S, REST_S, READOUTS = 1.0, 12, 24
+TR_S, REST_S, BASIS_FRAMES = 1.0, 12, 1500
 PLANTS = (
     simulate.Plant("occipital pole", "conv1", (14, -88, 4)),
     simulate.Plant("lateral occipital", "conv2", (44, -70, 14)),
     simulate.Plant("superior parietal", "conv3", (24, -58, 56)),
     simulate.Plant("precentral", "fc", (36, -10, 54)),
 )
-STUDY = """\
+STUDY = '''\
 # Written by `layermatch demo`. The frames are real and the BOLD is simulated.
 # Edit this file and run it again with `layermatch run study.toml`.
 title = "Finding a DQN's layers in a simulated brain"
+description = """
+The frames are real Atari play, and the network is a trained DQN. Each of its four layers drives \\
+one region of a simulated brain, through the features that it shares least with the other three. \\
+The analysis is not told where."""
 output = "."
 
 [recordings]
@@ -50,7 +53,7 @@ network = "agent"
 
 [planted]
 image = "bold/planted.nii.gz"
-"""
+'''
 
 
 @dataclass(frozen=True)
@@ -86,23 +89,20 @@ def write_demo(folder: Path, demo: Demo) -> Path:
     return study
 
 
-def random_readouts(network: Network, play: Recording, seed: int) -> dict[str, Basis]:
-    """Random directions in each layer. They owe nothing to the components that a study fits."""
-    rng, layers = np.random.default_rng(seed), network.feature_layers
-    sample = record(network, play, layers, samples=slice(0, None, len(play) // 200 + 1))
-    means = {layer: sample[layer].mean(0).ravel() for layer in layers}
-    return {
-        layer: Basis(mean, rng.standard_normal((READOUTS, len(mean)), np.float32), np.zeros(0))
-        for layer, mean in means.items()
-    }
-
-
 def layer_responses(
-    network: Network, readouts: dict[str, Basis], play: Recording, times_s: NDArray[np.float64]
-) -> dict[str, NDArray[np.floating]]:
-    """Each layer's readouts, convolved with the HRF: volumes x readouts."""
-    features = layer_features(network, readouts, play, Sampling(times_s, TR_S, ()), "auto")
-    return {layer: features.values[:, 0, np.array(features.layers) == layer] for layer in readouts}
+    network: Network, plays: list[Recording], times_s: list[NDArray[np.float64]], seed: int
+) -> list[dict[str, NDArray[np.floating]]]:
+    """For each run, each layer's components convolved with the HRF.
+
+    They come from a sample of frames of their own, not from the one that a study will draw.
+    """
+    layers = list(network.feature_layers)
+    bases = fit_bases(network, layers, plays, DEFAULT_COMPONENTS, BASIS_FRAMES, seed + 1, "auto")
+    runs = [
+        layer_features(network, bases, play, Sampling(times, TR_S, ()), "auto")
+        for play, times in zip(track(plays, "runs"), times_s, strict=True)
+    ]
+    return [{n: run.values[:, 0, np.array(run.layers) == n] for n in layers} for run in runs]
 
 
 def _claim(folder: Path, demo: Demo) -> None:
@@ -126,8 +126,15 @@ def _read_plays(paths: Sequence[str]) -> list[Recording]:
 
 
 def _collect(agent: Network, demo: Demo) -> list[Recording]:
-    options = {"runs": demo.runs, "seconds": demo.seconds, "seed": demo.seed}
-    plays = atari.collect("pong", agent, start_s=REST_S, epsilon=0.1, **options)  # type: ignore[arg-type]
+    plays = atari.collect(
+        "pong",
+        agent,
+        runs=demo.runs,
+        seconds=demo.seconds,
+        start_s=REST_S,
+        epsilon=0.1,
+        seed=demo.seed,
+    )
     # A simulated scanner, whose pulses are noticed at the next frame.
     rng, pulses = np.random.default_rng(demo.seed), np.arange(REST_S, REST_S + demo.seconds, TR_S)
     return [
@@ -143,11 +150,9 @@ def _collect(agent: Network, demo: Demo) -> list[Recording]:
 def _simulate(folder: Path, agent: Network, plays: list[Recording], demo: Demo) -> None:
     grid = simulate.mni_grid(demo.voxel_mm)
     truth = simulate.plant(PLANTS, grid, demo.r)
-    readouts = random_readouts(agent, plays[0], demo.seed)
     times = [np.arange(0, play.ends_s[-1] + REST_S, TR_S) for play in plays]
-    pairs = list(zip(plays, times, strict=True))
-    sources = [layer_responses(agent, readouts, *pair) for pair in track(pairs, "runs")]
-    active = [(t >= play.times_s[0]) & (t <= play.ends_s[-1]) for play, t in pairs]
+    active = [(t >= p.times_s[0]) & (t <= p.ends_s[-1]) for p, t in zip(plays, times, strict=True)]
+    sources = simulate.distinctive(layer_responses(agent, plays, times, demo.seed), TR_S, active)
     runs = simulate.simulate_bold(sources, truth, grid, TR_S, active=active, seed=demo.seed)
     for number, series in zip(track(range(1, len(plays) + 1), "runs"), runs, strict=True):
         name = f"run-{number:02}_space-{grid.space}_desc-simulated_bold.nii.gz"

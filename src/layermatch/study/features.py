@@ -126,7 +126,7 @@ def array_features(
 
 
 def make_design(
-    features: list[Features], volumes: list[NDArray[np.intp]], drifts: list[NDArray[np.float64]]
+    features: list[Features], volumes: list[NDArray[np.intp]], trends: list[NDArray[np.float64]]
 ) -> Design:
     """Join runs, matching columns by name. A condition that a run lacks is 0 there."""
     layer_of = {
@@ -134,10 +134,10 @@ def make_design(
     }
     place = {name: number for number, name in enumerate(layer_of)}
     parts = []
-    for run, kept, drift in zip(features, volumes, drifts, strict=True):
+    for run, kept, trend in zip(features, volumes, trends, strict=True):
         full = np.zeros((len(kept), run.values.shape[1], len(place)))
         full[:, :, [place[name] for name in run.names]] = run.values[kept]
-        parts.append(cleaning.regress_out(full.reshape(len(kept), -1), drift))
+        parts.append(cleaning.regress_out(full.reshape(len(kept), -1), trend))
     values = np.concatenate(parts)
     names = np.tile(list(place), features[0].values.shape[1])
     if not (alive := varies(values)).any():

@@ -54,12 +54,21 @@ class Run:
         return cleaning.drift_basis(len(self.volumes), self.scan.tr_s, self.high_pass_s)
 
     @property
+    def trends(self) -> NDArray[np.float64]:
+        """What is regressed out of the features too: drift, and the start of the game."""
+        if not self.alignment:
+            return self.drift
+        start = _start_response(self.alignment, self.scan.times_s[self.volumes])
+        return np.hstack([self.drift, start])
+
+    @property
     def nuisance(self) -> NDArray[np.float64]:
-        """All that is regressed out of the analysed volumes."""
-        columns = [self.drift, self.confounds.to_numpy(np.float64)[self.volumes]]
-        if self.alignment:
-            columns.append(_start_response(self.alignment, self.scan.times_s[self.volumes]))
-        return np.hstack(columns)
+        """All that is regressed out of the BOLD.
+
+        Taking confounds out of the features as well would confine both to one smaller space, where
+        chance correlations are larger than the test's surrogates can show.
+        """
+        return np.hstack([self.trends, self.confounds.to_numpy(np.float64)[self.volumes]])
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,9 @@ def describe_methods(plan: Plan, sections: list[Section]) -> list[str]:
         for models in plan.models.values()
         for model in models.values()
     }
-    scaling = "Features had the same drift removed as the BOLD and were scaled to unit variance."
+    scaling = (
+        "Features were filtered like the BOLD, but for confounds, and scaled to unit variance."
+    )
     analyses = dict.fromkeys(text for section in sections for text in section.methods)
     software = f"The analysis ran in layermatch {versions()['layermatch']}, seed {plan.study.seed}."
     return [_describe_bold(plan), " ".join([*models, scaling]), *analyses, software]

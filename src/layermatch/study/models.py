@@ -82,14 +82,13 @@ class _Planner:
         steps = []
         for run, sampling in zip(self.dataset.runs, self._samplings(), strict=True):
             path = run.sources[self.name]
-            events = read_events(path, self.settings.modulators)
+            events = read_events(path, self.settings.modulators, self.settings.conditions)
             if (last := events.onsets_s.max()) > run.scan.duration_s:
                 raise InputError(
                     f"{path} has an event at {last:g} s, but the scans end at "
                     f"{run.scan.duration_s:g} s. Check the TR, and that onsets are in seconds."
                 )
-            if events.untyped:
-                self.inputs.notes.append(f"{path.name}: {events.untyped} rows have no trial_type.")
+            self.inputs.notes.extend(events.notes)
             steps.append(Step(None, features.event_features, events, sampling))
         return self._model("a regressor for each condition of the events tables", steps)
 
@@ -124,9 +123,9 @@ class _Planner:
         timed = (
             f"averaged over one TR at delays of {lags} s" if lags else "convolved with SPM's HRF"
         )
-        volumes, drifts = [run.volumes for run in runs], [run.drift for run in runs]
+        volumes, trends = [run.volumes for run in runs], [run.trends for run in runs]
         label = f"Design of {self.name} {self.dataset.name}".strip()
-        design = Step(label, features.make_design, steps, volumes, drifts)
+        design = Step(label, features.make_design, steps, volumes, trends)
         return Model(self.name, f"{what}, {timed}", steps, design, layers or [], bases, source)
 
     def _network(self) -> tuple[Step, str]:

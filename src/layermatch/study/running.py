@@ -37,6 +37,7 @@ def run_study(path: str | Path) -> Path:
     settings = {"simulated": inputs.simulated, "versions": versions(), "study": study.model_dump()}
     page = render_page(
         title=study.title or path.stem,
+        description=study.description,
         sections=sections,
         methods=describe_methods(plan, sections),
         notes=inputs.notes + found,

@@ -84,6 +84,7 @@ class ModelSettings(Settings):
     events: Patterns | None = None
     arrays: Patterns | None = None
     layers: Patterns | None = None
+    conditions: str = "trial_type"
     modulators: Names = []
     components: PositiveInt | None = None
     basis: str | None = None
@@ -95,7 +96,7 @@ class ModelSettings(Settings):
     def _consistent(self) -> Self:
         self.exactly_one("network", "pixels", "events", "arrays")
         self.only_with(self.network, "a network", "layers")
-        self.only_with(self.events, "events", "modulators")
+        self.only_with(self.events, "events", "conditions", "modulators")
         self.only_with(not self.events, "networks, pixels and arrays", "components")
         self.only_with(self.sees_frames, "networks and pixels", "basis", "basis_frames")
         self.only_with(not self.basis, "a model without `basis`", "components", "basis_frames")
@@ -130,6 +131,7 @@ class PlantedSettings(Settings):
 
 class Study(Settings):
     title: str | None = None
+    description: str = ""
     output: str | None = None
     seed: NonNegativeInt = 0
     device: str = "auto"

@@ -95,8 +95,8 @@ def _layer_figures(
         "planted_map",
         "The planted layers, and the best layer in each significant voxel",
         brains.label_maps(maps, names, subject.grid, bold.mean),
-        "The rows should match. Lone voxels elsewhere are the false discoveries that the test "
-        "allows. Neither row is smoothed.",
+        "The rows match as far as the layers can be told apart. Lone voxels elsewhere are the "
+        "false discoveries that the test allows. Neither row is smoothed.",
         table="planted",
     )
     means = table[[f"r_{layer}" for layer in layers]].set_axis(list(layers), axis=1)
