@@ -12,7 +12,8 @@ from scipy.signal import lfilter
 
 from layermatch import simulate
 from layermatch.analysis import cleaning, encoding
-from layermatch.study import demo, features
+from layermatch.study import features
+from layermatch.study.demos import small as demo
 from layermatch.worlds import atari
 
 GROUP, Q = 10_000, 0.05

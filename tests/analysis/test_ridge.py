@@ -140,9 +140,28 @@ def test_a_held_out_run_has_no_say_in_its_alpha():
     x, y, runs = problem()
     changed = y.copy()
     changed[runs == 2] = np.random.default_rng(1).standard_normal((45, 30))
-    before, after = (encoding.ridge(x, m, runs=runs, alphas=ALPHAS).alphas for m in (y, changed))
-    assert np.array_equal(before[2], after[2])
-    assert not np.array_equal(before[0], after[0])
+    before, after = (encoding.ridge(x, m, runs=runs, alphas=ALPHAS) for m in (y, changed))
+    assert np.array_equal(before.alphas[2], after.alphas[2])
+    assert not np.array_equal(before.alphas[0], after.alphas[0])
+    np.testing.assert_allclose(before.inner_scores[2], after.inner_scores[2], atol=1e-4)
+
+
+def test_inner_scores_are_the_variance_explained():
+    rng = np.random.default_rng(0)
+    x, noise = rng.standard_normal((2, 4000, 2))
+    for runs in (labels(4, 1000), labels(2, 2000)):
+        fit = encoding.ridge(x, x * [0, 1] + noise, runs=runs)
+        np.testing.assert_allclose(fit.inner_scores.mean(0), [0, 0.5], atol=0.03)
+
+
+@pytest.mark.parametrize("features", [12, 400])
+def test_mean_absolute_weights_agree_with_scikit_learn(features):
+    x, y, runs = problem(features=features)
+    x[:, 0], groups = 1, np.resize(["a", "b"], features)
+    found = encoding.mean_absolute_weights(encoding.ridge(x, y, runs=runs, alphas=[30]), groups)
+    weights = np.abs(Ridge(30).fit(x, y / y.std(0)).coef_)
+    np.testing.assert_allclose(found["a"], weights[:, 2::2].mean(1), rtol=1e-4)
+    np.testing.assert_allclose(found["b"], weights[:, 1::2].mean(1), rtol=1e-4)
 
 
 def test_independent_slow_series_score_zero():

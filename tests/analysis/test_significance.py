@@ -140,7 +140,8 @@ def test_counted_p_counts_ties_and_the_observation():
 def test_the_fitted_tail_is_close_near_the_data_and_safe_beyond_it():
     null, true = norm.ppf((np.arange(20_000) + 0.5) / 20_000), 10.0 ** -np.arange(1, 9)
     ratio = resampling.tail_p(norm.isf(true), null) / true
-    assert np.all(ratio > 0.9)
+    assert np.all(ratio > 0.95)
+    assert np.all(ratio[2:] > 1)
     assert np.all(ratio[:3] < 1.3)
 
 

@@ -4,7 +4,7 @@ from helpers import recording
 
 from layermatch.data.recording import Recording
 from layermatch.networks.frames import FrameStack
-from layermatch.worlds.atari.collecting import emulator
+from layermatch.worlds.atari.games import emulator
 
 
 def levels(view, play, indices):

@@ -56,7 +56,7 @@ def with_play(folder, start, end, pulse_s=2.0):
 
 
 def test_only_volumes_whose_lags_lie_in_play_are_kept(tmp_path):
-    run = with_play(tmp_path, 60, 541).runs[0]
+    run = with_play(tmp_path, 60, 541).imaging[0]
     assert run.scan.times_s[run.volumes[[0, -1]]].tolist() == [68, 540]
 
 
@@ -85,6 +85,7 @@ def fmriprep(tmp_path):
         "rot_z",
         "a_comp_cor_00",
         "cosine00",
+        "std_dvars",
     ]
     for sub, ses, volumes in ((1, 1, 100), (1, 2, 97), (2, 1, 100), (2, 2, 100)):
         stem = tmp_path / f"prep/sub-0{sub}/ses-{ses}/func/sub-0{sub}_ses-{ses}_task-t"
@@ -95,7 +96,7 @@ def fmriprep(tmp_path):
                 stem.with_name("x") / f"{base}-preproc_bold.nii.gz", rng.random((3, 3, 3, volumes))
             )
             save_image(stem.with_name("x") / f"{base}-brain_mask.nii.gz", mask)
-        confounds = pd.DataFrame(rng.random((volumes, 8)), columns=names)
+        confounds = pd.DataFrame(rng.random((volumes, 9)), columns=names)
         confounds.to_csv(f"{stem}_run-01_desc-confounds_timeseries.tsv", sep="\t", index=False)
     (tmp_path / "prep/task-t_bold.json").write_text(json.dumps({"StartTime": 1}))
     (tmp_path / "task-t_events.tsv").write_text("onset\tduration\ttrial_type\n10\t20\ta\n")
@@ -107,16 +108,16 @@ def test_fmriprep_output_is_found_paired_and_grouped(tmp_path, fmriprep):
     assert [dataset.name for dataset in found.datasets] == ["sub-01_task-t", "sub-02_task-t"]
     first = found.datasets[0]
     assert (first.grid.space, first.grid.mask.sum()) == ("MNI152NLin2009cAsym", 9)
-    assert [run.confounds.shape for run in first.runs] == [(100, 6), (97, 6)]
-    assert first.runs[0].scan.times_s[0] == 1
-    assert first.runs[0].drift.shape[1] == 4
+    assert [run.confounds.shape for run in first.imaging] == [(100, 6), (97, 6)]
+    assert first.imaging[0].scan.times_s[0] == 1
+    assert first.imaging[0].trends.shape[1] == 4
 
 
 def test_compcor_uses_fmripreps_cosines_and_no_other_filter(tmp_path, fmriprep):
     options = 'space = "T1w"\nparticipants = "2"\nconfound_columns = "a_comp_cor_*"'
     (dataset,) = inputs(tmp_path, fmriprep + options).datasets
     assert (dataset.name, dataset.grid.space) == ("sub-02_task-t", "T1w")
-    assert np.array_equal(dataset.runs[0].drift, dataset.runs[0].confounds[["cosine00"]])
+    assert np.array_equal(dataset.imaging[0].trends, dataset.imaging[0].confounds[["cosine00"]])
 
 
 def test_fmriprep_mistakes_are_named(tmp_path, fmriprep):

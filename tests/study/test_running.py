@@ -25,7 +25,7 @@ from layermatch.io import write_recording
 from layermatch.networks.dqn import DQN
 from layermatch.networks.weights import save_network
 from layermatch.study import run_study
-from layermatch.study.demo import Demo, write_demo
+from layermatch.study.demos import Demo, write_demo
 
 
 @pytest.fixture

@@ -89,11 +89,13 @@ def test_results_come_back_as_they_were_stored(tmp_path):
 
 def test_outputs_replace_and_remove_only_their_own_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    Outputs(tmp_path).replace_all({"a": b"1", "b": b"1", "used": b"1"})
-    Outputs(tmp_path).replace_all({"a": b"2"}, keep=[tmp_path / "used"])
+    Outputs(tmp_path, tmp_path / "notes.txt").replace_all({"a": b"1", "b": b"1", "used": b"1"})
+    Outputs(tmp_path, tmp_path / "notes.txt").replace_all({"a": b"2"}, keep=[tmp_path / "used"])
     assert sorted(p.name for p in tmp_path.iterdir()) == [".layermatch", "a", "notes.txt", "used"]
     (tmp_path / "a").write_text("edited")
     for name in ("a", "notes.txt"):
         with pytest.raises(InputError, match="in the way"):
-            Outputs(tmp_path).replace_all({name: b"3"})
+            Outputs(tmp_path, tmp_path / "notes.txt").replace_all({name: b"3"})
     assert (tmp_path / "a").read_text() == "edited"
+    with pytest.raises(InputError, match=r"holds the results of notes\.txt"):
+        Outputs(tmp_path, tmp_path / "a")

@@ -122,14 +122,16 @@ def test_an_interrupted_run_resumes_from_its_checkpoint(tmp_path):
     for _ in checkpointed(first.run(corridors()), first, path, {"seed": 0}, every_s=0):
         if first.step >= 400:
             break
-    resume(second, path, {"seed": 0})
+    resume(second, path, {"seed": 0}, path)
     assert second.step == 400
     torch.testing.assert_close(
         second.state_dict()["optimizer"]["state"], first.optimizer.state_dict()["state"]
     )
     assert torch.equal(second.network.weight, first.network.weight)
     with pytest.raises(InputError, match="seed was 0, now 1"):
-        resume(second, path, {"seed": 1})
+        resume(second, path, {"seed": 1}, path)
+    with pytest.raises(InputError, match="without a checkpoint"):
+        resume(second, tmp_path / "absent.pt", {"seed": 0}, weights=path)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="cannot be read as a checkpoint"):
-        resume(second, path, {"seed": 0})
+        resume(second, path, {"seed": 0}, path)

@@ -8,6 +8,7 @@ import torch
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
+from layermatch.analysis.products import add_products, symmetric
 from layermatch.data.basis import Basis
 from layermatch.data.errors import InputError
 
@@ -28,6 +29,7 @@ class ComponentFitter:
     def add(self, batch: Any) -> None:
         """Take in samples x units. Further axes are flattened."""
         rows = (batch if isinstance(batch, Tensor) else torch.tensor(batch)).reshape(len(batch), -1)
+        rows = rows if rows.is_floating_point() else rows.double()
         if not self.count:
             # Measuring from near the mean keeps a large offset from swamping float32.
             self._origin = rows.double().mean(0).to(torch.promote_types(rows.dtype, torch.float32))
@@ -44,11 +46,11 @@ class ComponentFitter:
             raise InputError("Components need at least two samples, and only finite values.")
         offset = self._sum / self.count
         if self.count > len(offset):
-            scatter = _symmetric(self._fold()).addr_(offset, offset, alpha=-self.count)
+            scatter = symmetric(self._fold()).addr_(offset, offset, alpha=-self.count)
             values, vectors = _leading(scatter, n_components)
         else:
             rows = torch.cat(self._rows).sub_(offset.float())
-            scatter = _symmetric(_add_products(offset.new_zeros(self.count, self.count), rows.T))
+            scatter = symmetric(add_products(offset.new_zeros(self.count, self.count), rows.T))
             values, weights = _leading(scatter, n_components)
             vectors = (rows.T @ weights.float()) / values.sqrt()
         explained = (values / scatter.trace()).cpu().numpy()
@@ -63,7 +65,7 @@ class ComponentFitter:
             block = [self._rows.pop()]
             while self._rows and sum(map(len, block)) < _BLOCK:
                 block.append(self._rows.pop())
-            _add_products(self._products, torch.cat(block))
+            add_products(self._products, torch.cat(block))
         return self._products
 
 
@@ -73,22 +75,6 @@ def fit_basis(batches: Iterable[Any], n_components: int = 100) -> Basis:
     for batch in batches:
         fitter.add(batch)
     return fitter.basis(n_components)
-
-
-def _add_products(total: Tensor, rows: Tensor) -> Tensor:
-    """Add the upper triangle of rows'rows to `total`, at about half the cost of all of it."""
-    for start in range(0, rows.shape[1], _BLOCK // 2):
-        strip = slice(start, start + _BLOCK // 2)
-        total[strip, start:] += rows[:, strip].T @ rows[:, start:]
-    return total
-
-
-def _symmetric(upper: Tensor) -> Tensor:
-    full = upper.triu()
-    for start in range(0, len(full), _BLOCK):
-        strip = slice(start, start + _BLOCK)
-        full[:, strip] += upper[strip].triu(start + 1).T
-    return full
 
 
 def _leading(scatter: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -72,3 +72,28 @@ def tail_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArra
     excess = np.maximum(observed - threshold, 0) / scale
     fitted = np.maximum(len(top) / (null.size + 1) * np.exp(-excess), SMALLEST_TAIL_P)
     return np.where(observed > threshold, fitted, counted)
+
+
+def holm(p: NDArray[np.floating]) -> NDArray[np.float64]:
+    """P-values adjusted to hold the family-wise error rate. NaN stays NaN and is not counted."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def block_shuffles(
+    runs: list[slice], block: int, count: int, rng: np.random.Generator
+) -> NDArray[np.intp]:
+    """`count` orders of all samples, each with the blocks of every run shuffled within it.
+
+    Blocks have at least `block` samples, and differ by one at most. A run too short for two blocks
+    is cut in half.
+    """
+    shuffles = []
+    for rows in runs:
+        length = rows.stop - rows.start
+        n_blocks = max(2, length // block)
+        places = block_orders(n_blocks, 1, count, rng)[:, np.arange(length) * n_blocks // length]
+        shuffles.append(rows.start + np.argsort(places.astype(np.int16), axis=1, kind="stable"))
+    return np.hstack(shuffles)

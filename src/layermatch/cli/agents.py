@@ -2,14 +2,15 @@
 
 import json
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
-from layermatch.cli.console import reporting
+from layermatch.cli.console import Display, reporting
 from layermatch.data.errors import InputError, unknown
 
 Game = Annotated[str, Argument(help="pong, enduro or space_invaders.")]
@@ -21,9 +22,12 @@ _LINES = 50
 
 
 def train(
-    game: Game,
+    what: Annotated[str, Argument(help="A game, to train its DQN, or vae.")],
+    recordings: Annotated[
+        list[Path] | None, Argument(help="For vae: recordings of one game.")
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The run's folder. Default: agents/GAME.")
+        Path | None, Option("--output", "-o", help="The run's folder. Default: agents/WHAT.")
     ] = None,
     recipe: Annotated[str, Option(help="quick or paper.")] = "quick",
     steps: Annotated[int | None, Option(min=1, help="Overrules the recipe's steps.")] = None,
@@ -31,25 +35,42 @@ def train(
     seed: Seed = 0,
     device: DeviceName = "auto",
 ) -> None:
-    """Train a DQN. The same command resumes a run that was interrupted."""
+    """Train a DQN or a VAE. The same command resumes a run that was interrupted."""
     with reporting() as display:
+        from layermatch.io import read_recording
         from layermatch.worlds import atari
 
         if recipe not in atari.RECIPES:
             raise unknown("recipe", recipe, atari.RECIPES)
-        settings = replace(atari.RECIPES[recipe], steps=steps or atari.RECIPES[recipe].steps)
-        folder, recent, line = output or Path("agents", game), deque[float](maxlen=20), -1
-        for step, scores in atari.train(
-            game, folder, settings, seed=seed, device=device, checkpoint_s=checkpoint_s
-        ):
-            recent.extend(scores)
-            display.advance("steps", step, settings.steps)
-            if line < (line := step * _LINES // settings.steps):
-                score = (
-                    f", mean of the last {len(recent)} games {mean(recent):.1f}" if recent else ""
-                )
-                display.say(f"step {step:,} of {settings.steps:,}{score}")
-    echo(f"Weights: {folder / game}.safetensors")
+        folder = output or Path("agents", what)
+        options: dict[str, Any] = {"seed": seed, "device": device, "checkpoint_s": checkpoint_s}
+        if what == "vae":
+            plays = [read_recording(path) for path in recordings or []]
+            schedule = replace(atari.VAE_RECIPES[recipe], steps=steps)
+            _show_losses(display, atari.train_vae(plays, folder, schedule, **options))
+        elif recordings:
+            raise InputError("A DQN learns by playing, so it takes no recordings.")
+        else:
+            settings = replace(atari.RECIPES[recipe], steps=steps or atari.RECIPES[recipe].steps)
+            _show_scores(display, atari.train(what, folder, settings, **options), settings.steps)
+    echo(f"Weights: {folder / what}.safetensors")
+
+
+def _show_scores(display: Display, rounds: Iterable[tuple[int, list[float]]], steps: int) -> None:
+    recent, line = deque[float](maxlen=20), -1
+    for step, scores in rounds:
+        recent.extend(scores)
+        display.advance("steps", step, steps)
+        if line < (line := step * _LINES // steps):
+            score = f", mean of the last {len(recent)} games {mean(recent):.1f}" if recent else ""
+            display.say(f"step {step:,} of {steps:,}{score}")
+
+
+def _show_losses(display: Display, rounds: Iterable[tuple[int, int, float, float | None]]) -> None:
+    for step, steps, loss, held_out in rounds:
+        display.advance("steps", step, steps)
+        if held_out is not None:
+            display.say(f"step {step:,} of {steps:,}, loss {loss:.1f}, held out {held_out:.1f}")
 
 
 def evaluate(

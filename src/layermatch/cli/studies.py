@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from layermatch.cli.console import reporting
+from layermatch.data.errors import InputError
 
 
 def run(study: Annotated[Path, Argument(help="The study file, in TOML.")]) -> None:
@@ -23,16 +24,25 @@ def demo(
         list[Path] | None,
         Option(help="Simulate BOLD for this recording, not the agent's play. Give two or more."),
     ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Every analysis: three games and participants.")
+    ] = False,
+    plant: Annotated[str, Option(help="With --full, the true model: dqn or vae.")] = "dqn",
     r: Annotated[float, Option(min=0, max=0.99, help="Strength of the planted signal.")] = 0.6,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Write a small study with simulated BOLD, run it, and leave FOLDER/report.html."""
     with reporting():
-        from layermatch.study import run_study
-        from layermatch.study.demo import Demo, write_demo
+        from layermatch.study import demos, run_study
 
-        paths = [str(path.absolute()) for path in play or []]
-        report = run_study(write_demo(folder, Demo(r=r, seed=seed, play=paths)))
+        if (full and play) or (plant != "dqn" and not full):
+            raise InputError("--plant goes with --full, and --play without it.")
+        if full:
+            study = demos.write_full_demo(folder, demos.FullDemo(model=plant, r=r, seed=seed))
+        else:
+            paths = [str(path.absolute()) for path in play or []]
+            study = demos.write_demo(folder, demos.Demo(r=r, seed=seed, play=paths))
+        report = run_study(study)
     echo(f"Report: {report}")
 
 

@@ -23,4 +23,4 @@ class Basis:
         mean, components = (
             torch.from_numpy(x).to(values.device) for x in (self.mean, self.components)
         )
-        return (values.flatten(1) - weight * mean).float() @ components.T
+        return (values.flatten(1) * 1.0 - weight * mean).float() @ components.T

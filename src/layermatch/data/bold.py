@@ -30,5 +30,15 @@ Regions = dict[str, NDArray[np.bool_]]
 """Region name to a flag for each voxel of a grid. Regions may overlap."""
 
 
+@dataclass(frozen=True, eq=False)
+class RegionSet:
+    """Regions without a voxel in the mask are left out, and named in `empty`."""
+
+    regions: Regions
+    groups: Regions
+    streams: Regions
+    empty: list[str]
+
+
 def is_mni(space: str | None) -> bool:
     return space is not None and space.upper().startswith("MNI")

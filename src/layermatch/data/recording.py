@@ -75,6 +75,19 @@ class Recording:
     def __len__(self) -> int:
         return len(self.frames)
 
+    def part(self, frames: slice) -> "Recording":
+        """Some of the frames, still unread, with their times and the run's pulses."""
+        kept = np.arange(len(self))[frames]
+        lazy = LazyFrames((len(kept), *self.frames.shape[1:]), lambda at: self.frames[kept[at]])
+        columns: tuple[NDArray[Any], ...] = (
+            self.times_s,
+            self.actions,
+            self.rewards,
+            self.episodes,
+        )
+        times_s, actions, rewards, episodes = (column[kept] for column in columns)
+        return Recording(lazy, times_s, actions, rewards, episodes, self.pulses_s, self.info)
+
     @property
     def game(self) -> str | None:
         return self.info.get("game")

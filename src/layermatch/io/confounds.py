@@ -13,7 +13,7 @@ from layermatch.io.tables import numbers, read_table
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 COSINES = "cosine*"
 # A run has these only if it has such volumes, or is long enough.
-OPTIONAL = ("non_steady_state_outlier", "motion_outlier", "cosine")
+OPTIONAL = ("non_steady_state_outlier*", "motion_outlier*", COSINES)
 
 
 def read_confounds(path: Path, n_volumes: int, columns: Sequence[str] | None) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def read_confounds(path: Path, n_volumes: int, columns: Sequence[str] | None) ->
     if len(table) != n_volumes:
         raise InputError(f"{path} has {len(table)} rows, but its run has {n_volumes} volumes.")
     if columns is None:
-        columns = _default_columns(table, path)
+        columns = _default_columns(table)
     chosen = [name for pattern in columns for name in _matches(table, pattern.lower(), path)]
     chosen += _matches(table, "non_steady_state_outlier*", path)
     if any("comp_cor" in name for name in chosen):
@@ -39,20 +39,16 @@ def has_own_drift(confounds: pd.DataFrame) -> bool:
     return any(fnmatchcase(name, COSINES) for name in confounds.columns)
 
 
-def _default_columns(table: pd.DataFrame, path: Path) -> Sequence[str]:
-    if set(MOTION) <= set(table):
-        return MOTION
-    if {"framewisedisplacement", "framewise_displacement"} & set(table):
-        raise InputError(
-            f"{path} looks like fMRIPrep's, but lacks {', '.join(MOTION)}. Set `confound_columns`."
-        )
-    return ["*"]
+def _default_columns(table: pd.DataFrame) -> Sequence[str]:
+    from_fmriprep = {"framewisedisplacement", "framewise_displacement", "std_dvars"} & set(table)
+    return MOTION if from_fmriprep else ["*"]
 
 
 def _matches(table: pd.DataFrame, pattern: str, path: Path) -> list[str]:
     names = [name for name in table.columns if fnmatchcase(name, pattern)]
-    if not names and not pattern.startswith(OPTIONAL):
-        raise InputError(f"{path}: {unknown('confound', pattern, table.columns)}")
+    if not names and pattern not in OPTIONAL:
+        error = unknown("confound", pattern, table.columns)
+        raise InputError(f"{path}: {error} A * stands for any ending.")
     return names
 
 

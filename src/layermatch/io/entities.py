@@ -21,6 +21,8 @@ class RunFile:
     path: Path
     entities: Entities
     """The entities that tell runs apart, as they are spelt."""
+    listed: bool = False
+    """Whether its run is only its place in a list."""
 
     @property
     def label(self) -> str:
@@ -36,9 +38,14 @@ def label(entities: Entities) -> str:
     return "_".join(f"{key}-{entities[key]}" for key in RUN_KEYS if key in entities)
 
 
+def plain(value: str) -> str:
+    """Only the letters and digits, which is all that a BIDS label may hold."""
+    return re.sub(r"[\W_]", "", value)
+
+
 def canonical(value: str) -> str:
     """One spelling for values that mean the same: 1 and 01, or pong and Pong."""
-    return str(int(value)) if value.isdecimal() else re.sub(r"[\W_]", "", value).lower()
+    return str(int(value)) if value.isdecimal() else plain(value).lower()
 
 
 def agree(a: Entities, b: Entities) -> bool:
@@ -63,8 +70,10 @@ def find_files(patterns: Sequence[str], root: Path) -> list[RunFile]:
     in a pattern. Files listed one by one whose names say nothing are numbered in the order given.
     """
     files = [file for pattern in patterns for file in _expand(pattern, root)]
-    if len(files) == len(patterns) > 1 and not any(file.entities for file in files):
-        files = [RunFile(file.path, {"run": str(n)}) for n, file in enumerate(files, 1)]
+    alike = len({label(file.entities) for file in files}) == 1 and "run" not in files[0].entities
+    if len(files) == len(patterns) > 1 and alike:
+        numbered = enumerate(files, 1)
+        files = [RunFile(f.path, f.entities | {"run": str(n)}, listed=True) for n, f in numbered]
     return in_run_order(files)
 
 
@@ -85,16 +94,22 @@ def run_file(path: Path, named: Entities | None = None) -> RunFile:
     for folder in path.parts[-4:-1]:
         if re.fullmatch(r"(sub|ses|run)-[a-zA-Z0-9]+", folder):
             found |= parse_entities(folder)
+    found |= dict(re.findall(r"(?:^|_)(sub|ses|run)(\d+)(?=[_.])", path.name))  # no hyphen
     found |= parse_entities(path.name) | (named or {})
-    return RunFile(
-        path, {key: re.sub(r"[\W_]", "", found[key]) for key in RUN_KEYS if key in found}
-    )
+    return RunFile(path, {key: plain(found[key]) for key in RUN_KEYS if key in found})
 
 
 def pair(
     runs: Sequence[RunFile], files: Sequence[RunFile], what: str, *, shared: bool = False
 ) -> list[RunFile]:
     """For each run its one file. With `shared`, a file may serve several runs."""
+    for numbered, others in ((runs, files), (files, runs)):
+        named = [file for file in others if "run" in file.entities and not file.listed]
+        if named and numbered[0].listed:
+            raise InputError(
+                f"{named[0].path.name} names its run, but {numbered[0].path.name} does not, so "
+                "they cannot be paired. Put run-<number> in the names, or mark it with {run}."
+            )
     paired: list[RunFile] = []
     for run in runs:
         matches = [file for file in files if agree(run.entities, file.entities)]

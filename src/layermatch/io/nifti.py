@@ -91,8 +91,13 @@ def affine_of(image: nib.Nifti1Image) -> NDArray[np.float64]:
     return np.asarray(image.affine, np.float64)
 
 
-def common_grid(scans: Sequence[Scan], masks: Sequence[Path] = ()) -> Grid:
-    """The grid that all `scans` share, with the voxels that are inside every mask."""
+def common_grid(
+    scans: Sequence[Scan], masks: Sequence[Path] = (), notes: list[str] | None = None
+) -> Grid:
+    """The grid that all `scans` share, with the voxels that are inside every mask.
+
+    A mask that has to be resampled is reported in `notes`.
+    """
     first = scans[0]
     for scan in scans[1:]:
         if scan.space != first.space or not _same_grid(scan.shape, scan.affine, first):
@@ -102,7 +107,7 @@ def common_grid(scans: Sequence[Scan], masks: Sequence[Path] = ()) -> Grid:
             )
     inside = np.ones(first.shape, bool)
     for path in dict.fromkeys(masks):
-        inside &= _read_mask(path, first)
+        inside &= _read_mask(path, first, [] if notes is None else notes)
         if not inside.any():
             raise InputError(f"{path} leaves no voxel of {first.path}. Are they in one space?")
     return Grid(inside, first.affine, first.space)
@@ -169,7 +174,7 @@ def _same_grid(shape: tuple[int, ...], affine: NDArray[np.float64], scan: Scan) 
     return shape == scan.shape and np.allclose(affine, scan.affine, rtol=0, atol=SAME_PLACE_MM)
 
 
-def _read_mask(path: Path, scan: Scan) -> NDArray[np.bool_]:
+def _read_mask(path: Path, scan: Scan, notes: list[str]) -> NDArray[np.bool_]:
     image = open_image(path)
     check_space(path, space_of(path, image), scan.space, "a mask")
     volume = read_volume(path, image)
@@ -178,8 +183,15 @@ def _read_mask(path: Path, scan: Scan) -> NDArray[np.bool_]:
     inside = np.round(volume) != 0
     if _same_grid(inside.shape, affine_of(image), scan):
         return np.asarray(inside)
+    if inside.shape == scan.shape and np.allclose(np.abs(affine_of(image)), np.eye(4)):
+        raise InputError(f"{path} has the BOLD's shape but no affine. Save it with the BOLD's.")
     everywhere = Grid(np.ones(scan.shape, bool), scan.affine)
-    return resample_nearest(inside, affine_of(image), everywhere).reshape(scan.shape)
+    resampled = resample_nearest(inside, affine_of(image), everywhere).reshape(scan.shape)
+    notes.append(
+        f"{path.name} is on another grid than the BOLD. Resampled in world space, its "
+        f"{inside.sum():,} voxels became {resampled.sum():,}."
+    )
+    return resampled
 
 
 def _repetition_time(

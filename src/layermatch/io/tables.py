@@ -26,6 +26,10 @@ def read_table(path: Path) -> pd.DataFrame:
     first = next(iter(rows))
     names = [cell.lower() for cell in rows[first]]
     if pd.to_numeric(pd.Series(names), errors="coerce").notna().all():
+        if names == [str(number) for number in range(len(names))] and len(names) > 1:
+            raise InputError(
+                f"{path}: line {first} may be a header or data. Name the columns, or remove it."
+            )
         names = [f"column{number}" for number in range(1, len(names) + 1)]
     else:
         del rows[first]

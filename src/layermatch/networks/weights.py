@@ -15,9 +15,10 @@ from layermatch.io.atomic import atomic
 from layermatch.networks.dqn import DQN
 from layermatch.networks.frames import FrameStack
 from layermatch.networks.network import Network
+from layermatch.networks.vae import VAE
 
 FORMAT_VERSION = 1
-ARCHITECTURES: dict[str, type[Network]] = {kind.architecture: kind for kind in (DQN,)}
+ARCHITECTURES: dict[str, type[Network]] = {kind.architecture: kind for kind in (DQN, VAE)}
 
 
 @contextmanager

@@ -11,16 +11,15 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from nibabel.affines import apply_affine, voxel_sizes
 from nilearn.datasets import load_mni152_template
-from nilearn.image import smooth_img
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
+from layermatch.analysis.spatial import smooth
 from layermatch.data.bold import Grid, is_mni
 from layermatch.io.nifti import to_image
-from layermatch.report.style import MUTED, WIDTH, colour, styled
+from layermatch.report.style import MUTED, WIDTH, colour, legend, styled
 
 DISPLAY_FWHM_MM = 5
 _SLICES_A_ROW = 6
@@ -36,18 +35,27 @@ def voxel_places(grid: Grid) -> pd.DataFrame:
 
 def smooth_for_display(values: NDArray[Any], shown: NDArray[np.bool_], grid: Grid) -> NDArray[Any]:
     """A Gaussian mean over the shown voxels alone, so that edges do not fade. Others are NaN."""
-    pair = to_image(np.stack([np.where(shown, values, 0.0), shown * 1.0]), grid)
-    total, weight = smooth_img(pair, DISPLAY_FWHM_MM).get_fdata()[grid.mask].T
+    total, weight = smooth(np.stack([np.where(shown, values, 0), shown]), grid, DISPLAY_FWHM_MM)
     return np.asarray(total / np.where(shown, weight, np.nan))
 
 
 @styled
 def score_map(
-    values: NDArray[Any], shown: NDArray[np.bool_], grid: Grid, mean: NDArray[Any], unit: str
+    values: NDArray[Any],
+    shown: NDArray[np.bool_],
+    grid: Grid,
+    mean: NDArray[Any],
+    unit: str,
+    *,
+    compact: bool = False,
+    smoothing: bool = True,
 ) -> Figure:
-    smoothed = smooth_for_display(values, shown, grid)
+    """Axial and sagittal slices, or only axial ones if `compact`."""
+    smoothed = (
+        smooth_for_display(values, shown, grid) if smoothing else np.where(shown, values, np.nan)
+    )
     scale = Normalize(min(0, np.nanmin(smoothed)), max(0.01, np.nanmax(smoothed)))
-    rows = [_slices(grid, mean, shown, axis) for axis in _axes(grid)]
+    rows = [_slices(grid, mean, shown, axis) for axis in _axes(grid)[: 1 if compact else 2]]
     figure, axes = _draw([("", row, smoothed) for row in rows], grid, _SCORE_COLOURS, scale)
     bar = figure.colorbar(
         ScalarMappable(scale, _SCORE_COLOURS),
@@ -70,7 +78,7 @@ def label_maps(
     colours = [colour(number) for number in range(len(names))]
     rows = [(title, slices, np.where(m > 0, m, np.nan)) for title, m in maps.items()]
     figure, _ = _draw(rows, grid, ListedColormap(colours), Normalize(0.5, len(names) + 0.5))
-    figure.legend([Patch(color=c) for c in colours], names, loc="outside right center")
+    legend(figure, dict(zip(names, colours, strict=True)))
     return figure
 
 

@@ -16,7 +16,7 @@ from layermatch.io.nifti import to_image
 from layermatch.io.tables import table_to_bytes
 from layermatch.report.style import DPI, MUTED, styled
 
-MAX_ROWS_SHOWN = 60
+MAX_ROWS_SHOWN = 30
 
 
 def file_name(text: str, keep: str = "") -> str:
@@ -32,6 +32,8 @@ class Section:
     title: str
     subject: str = ""
     simulated: bool = False
+    folded: bool = False
+    """Whether it is one of many alike, of which only the first is open at first."""
     blocks: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, bytes] = field(default_factory=dict)
     methods: list[str] = field(default_factory=list)

@@ -6,6 +6,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -61,3 +62,12 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def legend(figure: Any, colours: dict[str, str], title: str | None = None) -> None:
+    patches = [Patch(color=fill) for fill in colours.values()]
+    figure.legend(patches, list(colours), title=title, loc="outside right center", alignment="left")
+
+
+def task_title(task: str) -> str:
+    return task.replace("_", " ").title()

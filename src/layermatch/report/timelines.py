@@ -43,3 +43,18 @@ def offset_curve(offsets_s: Seconds, scores: NDArray[np.float64]) -> Figure:
     ax.set(xlabel="Features moved later by (s)", ylabel="Mean r of the best 1% of voxels")
     ax.set_ylim(bottom=min(0, scores.min()))
     return figure
+
+
+@styled
+def regressor_trace(
+    frames_s: Seconds,
+    values: NDArray[np.float64],
+    volumes_s: Seconds,
+    convolved: NDArray[np.float64],
+) -> Figure:
+    figure, (ax,) = panels(1, 2.2)
+    ax.plot(frames_s, values, color=FAINT, linewidth=1, label="At each frame")
+    ax.plot(volumes_s, convolved, ".-", color=PALETTE[0], markersize=4, label="Through the HRF")
+    ax.set(xlabel="Time from the first volume (s)", ylabel="Action value (z)")
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+    return figure

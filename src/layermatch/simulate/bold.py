@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from nibabel.affines import voxel_sizes
@@ -11,6 +12,7 @@ from scipy.linalg import eigh
 from scipy.ndimage import gaussian_filter1d
 
 from layermatch.analysis.cleaning import drift_basis, regress_out
+from layermatch.analysis.spatial import FWHM_PER_SIGMA
 from layermatch.data.bold import Grid
 from layermatch.io import nifti
 from layermatch.io.atomic import atomic
@@ -31,6 +33,7 @@ def simulate_bold(
     tr_s: float,
     *,
     active: Sequence[NDArray[np.bool_]] | None = None,
+    shared: Sequence[Mapping[str, NDArray[np.floating]]] | None = None,
     seed: int = 0,
 ) -> Iterator[Series]:
     """Yield each run as volumes x voxels.
@@ -38,17 +41,27 @@ def simulate_bold(
     `sources` has, for each run, volumes x features under each source's name, already convolved
     with the HRF. A planted voxel is a random mix of its source's features that varies smoothly in
     space. It is scaled so that, over the `active` volumes and above 0.01 Hz, its correlation with
-    itself plus the noise is the planted r.
+    itself plus the noise is the planted r. `shared` may give, for each run and some sources, one
+    series that all their voxels follow with the same sign, and that makes up half of their signal.
     """
     rng = np.random.default_rng(seed)
-    signals = _signals(sources, truth, grid, tr_s, active, rng)
+    planted = truth.table.iloc[truth.labels[truth.labels > 0] - 1]
+    signals = _unit_variance(_mixes(sources, truth, grid, rng), active, tr_s)
+    if shared:
+        kinds = planted["source"].to_numpy()
+        common = [
+            sum(np.outer(values, kinds == name) for name, values in run.items()) for run in shared
+        ]
+        both = [a + b for a, b in zip(signals, _unit_variance(common, active, tr_s), strict=True)]
+        signals = _unit_variance(both, active, tr_s)
+    r = planted["r"].to_numpy()
     level = smooth_noise(1, grid, 4 * TUNING_FWHM_MM, rng)[0]
     memory = np.interp(level, (-2, 2), AUTOCORRELATION).astype(np.float32)
     for signal in signals:
         series = smooth_noise(len(signal), grid, NOISE_FWHM_MM, rng)
         for volume in range(1, len(series)):
             series[volume] = memory * series[volume - 1] + np.sqrt(1 - memory**2) * series[volume]
-        series[:, truth.labels > 0] += signal
+        series[:, truth.labels > 0] += signal * r / np.sqrt(1 - r**2)
         yield BASELINE + NOISE_SD * (series + _drift(len(series), tr_s, grid, rng))
 
 
@@ -72,9 +85,29 @@ def distinctive(
     return [{name: run[name] @ mix for name, mix in mixes.items()} for run in sources]
 
 
+def blend(
+    sources: Sequence[Mapping[str, NDArray[np.floating]]],
+    mixes: Mapping[str, Sequence[str]],
+    tr_s: float,
+    active: Sequence[NDArray[np.bool_]],
+) -> list[dict[str, NDArray[np.floating]]]:
+    """New sources, each with the features of several, scaled to equal total variance."""
+    sizes = {
+        name: np.linalg.norm(_filtered([run[name] for run in sources], active, tr_s))
+        for name in sources[0]
+    }
+    return [
+        {
+            mix: np.hstack([run[name] / sizes[name] for name in names])
+            for mix, names in mixes.items()
+        }
+        for run in sources
+    ]
+
+
 def smooth_noise(count: int, grid: Grid, fwhm_mm: float, rng: np.random.Generator) -> Series:
     """`count` Gaussian fields x voxels, each voxel with unit variance."""
-    sigmas = fwhm_mm / np.sqrt(8 * np.log(2)) / voxel_sizes(grid.affine)
+    sigmas = fwhm_mm / FWHM_PER_SIGMA / voxel_sizes(grid.affine)
     sized = zip(grid.mask.shape, sigmas, strict=True)
     blurs = [gaussian_filter1d(np.eye(n, dtype=np.float32), s, mode="constant") for n, s in sized]
     x, y, z = (blur / np.linalg.norm(blur, axis=1, keepdims=True) for blur in blurs)
@@ -94,15 +127,13 @@ def write_bold(series: Series, grid: Grid, tr_s: float, path: Path) -> None:
         image.to_filename(scratch)
 
 
-def _signals(
+def _mixes(
     sources: Sequence[Mapping[str, NDArray[np.floating]]],
     truth: Truth,
     grid: Grid,
-    tr_s: float,
-    active: Sequence[NDArray[np.bool_]] | None,
     rng: np.random.Generator,
 ) -> list[Series]:
-    """For each run, volumes x planted voxels in units of the noise."""
+    """For each run, volumes x planted voxels."""
     labels = truth.labels[truth.labels > 0]
     signals = [
         np.zeros((len(next(iter(run.values()))), len(labels)), np.float32) for run in sources
@@ -111,9 +142,14 @@ def _signals(
         fields = smooth_noise(sources[0][source].shape[1], grid, TUNING_FWHM_MM, rng)
         for signal, run in zip(signals, sources, strict=True):
             signal[:, labels == label] = run[source] @ fields[:, truth.labels == label]
-    r, spread = truth.table["r"].to_numpy()[labels - 1], _filtered(signals, active, tr_s).std(0)
-    gain = r / np.sqrt(1 - r**2) / np.where(spread > 0, spread, np.inf)
-    return [signal * gain.astype(np.float32) for signal in signals]
+    return signals
+
+
+def _unit_variance(
+    runs: Sequence[Any], active: Sequence[NDArray[np.bool_]] | None, tr_s: float
+) -> list[Series]:
+    spread = _filtered(runs, active, tr_s).std(0)
+    return [(run / np.where(spread > 0, spread, np.inf)).astype(np.float32) for run in runs]
 
 
 def _filtered(

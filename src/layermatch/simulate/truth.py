@@ -10,6 +10,7 @@ import pandas as pd
 from nilearn.datasets import load_mni152_gm_template
 from numpy.typing import NDArray
 
+from layermatch.analysis.spatial import spheres
 from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError
 from layermatch.io import nifti, tables
@@ -49,11 +50,11 @@ def mni_grid(voxel_mm: float = 4) -> Grid:
 def plant(plants: Sequence[Plant], grid: Grid, r: float) -> Truth:
     if not 0 <= r < 1:
         raise InputError(f"The planted r must be at least 0 and below 1, but is {r}.")
-    world = nib.affines.apply_affine(grid.affine, np.argwhere(grid.mask))
-    world[:, 0] = np.abs(world[:, 0])
-    labels = np.zeros(len(world), np.intp)
+    labels = np.zeros(grid.mask.sum(), np.intp)
     for label, item in enumerate(plants, 1):
-        labels[np.linalg.norm(world - item.centre_mm, axis=1) <= item.radius_mm] = label
+        labels[
+            spheres(grid, np.multiply(item.centre_mm, [[1, 1, 1], [-1, 1, 1]]), item.radius_mm)
+        ] = label
     rows = [(item.region, item.source, r) for item in plants]
     return Truth(labels, pd.DataFrame(rows, columns=["name", "source", "r"]))
 

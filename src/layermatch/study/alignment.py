@@ -36,8 +36,11 @@ def align(play: Recording, scan: Scan, settings: RecordingSettings, delay_s: flo
     """Keep the volumes from `delay_s` after play starts, so that no lag reaches into the rest."""
     start, end = float(play.times_s[0]), float(play.ends_s[-1])
     _check_extent(start, end, scan.duration_s, settings)
-    pulses = play.pulses_s - settings.offset_s  # an offset moves the frames, not the scanner
-    errors = (pulses + scan.tr_s / 2) % scan.tr_s - scan.tr_s / 2
+    _check_pauses(play, settings.max_frame_s)
+    # An offset may mend the log's whole clock, pulses included, or only the frames'.
+    options = [play.pulses_s, play.pulses_s - settings.offset_s]
+    pulses = min(options, key=lambda times: np.abs(_errors(times, scan.tr_s)).sum())
+    errors = _errors(pulses, scan.tr_s)
     _check_pulses(pulses, errors, scan.tr_s)
     settled = scan.times_s - scan.tr_s / 2 - delay_s >= start - 1e-9
     volumes = np.flatnonzero(settled & (scan.times_s <= end))
@@ -48,6 +51,21 @@ def align(play: Recording, scan: Scan, settings: RecordingSettings, delay_s: flo
         )
     longest = float(np.diff(play.times_s).max())
     return Alignment(start, end, scan.duration_s, len(play), longest, pulses, errors, volumes)
+
+
+def _errors(pulses_s: NDArray[np.float64], tr_s: float) -> NDArray[np.float64]:
+    return (pulses_s + tr_s / 2) % tr_s - tr_s / 2
+
+
+def _check_pauses(play: Recording, max_frame_s: float) -> None:
+    durations = np.diff(play.times_s)
+    if durations.max() > max_frame_s:
+        raise InputError(
+            f"no frame is logged for {durations.max():.1f} s from "
+            f"{play.times_s[durations.argmax()]:.1f} s on. A pause would let game on or off carry "
+            "the score, so cut the run there. If that frame is the stimulus for so long, raise "
+            "`max_frame_s` in [recordings]."
+        )
 
 
 def _check_extent(start: float, end: float, scan_end: float, settings: RecordingSettings) -> None:

@@ -41,6 +41,8 @@ class Features:
     values: NDArray[np.floating]
     names: list[str]
     layers: list[str]
+    convolved: NDArray[np.floating] | None = None
+    """For frames: volumes x features through the HRF, which GLMs use whatever the delays."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,11 @@ class Design:
     values: NDArray[np.float32]
     names: list[str]
     layers: list[str]
-    runs: NDArray[np.intp]
+    kernels: NDArray[np.intp]
+    """Which of the model's delays each column has."""
+    scales: NDArray[np.float64]
+    """Each column's standard deviation before scaling."""
+    runs: NDArray[np.str_]
     notes: list[str]
 
     def of_layer(self, layer: str) -> NDArray[np.float32]:
@@ -82,13 +88,61 @@ def fit_bases(
 def layer_features(
     network: Network, bases: dict[str, Basis], play: Recording, sampling: Sampling, device: str
 ) -> Features:
-    """Only one batch of activations exists at a time."""
-    sampler = timing.VolumeSampler(play.times_s, play.ends_s, sampling.times_s, sampling.kernels)
-    for batch in record_batches(network.to(choose_device(device)), play, list(bases)):
-        sampler.add(batch, bases)
+    """Each layer's components."""
+    values, convolved = _stream(network, list(bases), bases, play, sampling, device)
     columns = [(layer, n + 1) for layer in bases for n in range(len(bases[layer].components))]
-    values = np.concatenate(list(sampler.result().values()), axis=2)
-    return Features(values, [f"{layer} PC{n}" for layer, n in columns], [c[0] for c in columns])
+    names, layers = [f"{layer} PC{n}" for layer, n in columns], [layer for layer, _ in columns]
+    return Features(values, names, layers, convolved)
+
+
+def unit_features(
+    network: Network, layer: str, n_filters: int, play: Recording, sampling: Sampling, device: str
+) -> Features:
+    """Every unit of one layer, with its filter's number standing for its layer."""
+    values, convolved = _stream(network, [layer], {}, play, sampling, device)
+    units = np.arange(values.shape[2])
+    filters = units * n_filters // len(units)
+    return Features(values, list(map(str, units)), list(map(str, filters)), convolved)
+
+
+def _stream(
+    network: Network,
+    layers: list[str],
+    bases: dict[str, Basis],
+    play: Recording,
+    sampling: Sampling,
+    device: str,
+) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
+    """By the sampling's kernels and by the HRF. Only one batch of activations exists at a time."""
+    kernels = sampling.kernels + [timing.hrf()] * bool(sampling.delays_s)
+    sampler = timing.VolumeSampler(play.times_s, play.ends_s, sampling.times_s, kernels)
+    for batch in record_batches(network.to(choose_device(device)), play, layers):
+        sampler.add(batch, bases)
+    sampled = np.concatenate(list(sampler.result().values()), axis=2)
+    return sampled[:, : len(sampling.kernels)], sampled[:, -1]
+
+
+def annotation_columns(signals: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The named signals as numbers, with a column of 0 and 1 for each value of a category."""
+    return pd.get_dummies(signals[names], prefix_sep=" ", dtype=float)
+
+
+def annotation_features(
+    signals: pd.DataFrame, names: list[str], play: Recording, sampling: Sampling
+) -> Features:
+    """While an object is out of sight, its values count as their mean."""
+    table = annotation_columns(signals, names)
+    filled = table.fillna(table.mean()).fillna(0)
+    sampled = _centred_to_volumes(filled.to_numpy(), play.times_s, play.ends_s, sampling)
+    return Features(sampled, list(table.columns), ["annotations"] * table.shape[1])
+
+
+def _centred_to_volumes(
+    values: NDArray[Any], starts_s: timing.Seconds, ends_s: timing.Seconds, sampling: Sampling
+) -> NDArray[np.floating]:
+    """Centred, so that the time before the run looks average rather than like a step."""
+    centred = (values - values.mean(0, dtype=np.float64)) * varies(values)
+    return timing.to_volumes(centred, starts_s, ends_s, sampling.times_s, sampling.kernels)
 
 
 def event_features(events: Events, sampling: Sampling) -> Features:
@@ -119,14 +173,15 @@ def array_features(
     starts, ends = sampling.times_s - sampling.tr_s / 2, sampling.times_s + sampling.tr_s / 2
     if play is not None and len(values) != len(sampling.times_s):
         starts, ends = play.times_s, play.ends_s
-    # Centred, so that the time before the run looks average rather than like a step.
-    centred = (values - values.mean(0, dtype=np.float64)) * varies(values)
-    sampled = timing.to_volumes(centred, starts, ends, sampling.times_s, sampling.kernels)
+    sampled = _centred_to_volumes(values, starts, ends, sampling)
     return Features(sampled, names, ["arrays"] * len(names))
 
 
 def make_design(
-    features: list[Features], volumes: list[NDArray[np.intp]], trends: list[NDArray[np.float64]]
+    features: list[Features],
+    volumes: list[NDArray[np.intp]],
+    trends: list[NDArray[np.float64]],
+    labels: list[str] | None = None,
 ) -> Design:
     """Join runs, matching columns by name. A condition that a run lacks is 0 there."""
     layer_of = {
@@ -142,11 +197,17 @@ def make_design(
     names = np.tile(list(place), features[0].values.shape[1])
     if not (alive := varies(values)).any():
         raise InputError("no feature varies once drift is removed.")
-    scaled = (values[:, alive] / values[:, alive].std(0)).astype(np.float32)
-    runs = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    scales = values[:, alive].std(0)
     kept_names = names[alive].tolist()
-    notes = _notes(features, list(place), set(kept_names))
-    return Design(scaled, kept_names, [layer_of[name] for name in kept_names], runs, notes)
+    return Design(
+        values=(values[:, alive] / scales).astype(np.float32),
+        names=kept_names,
+        layers=[layer_of[name] for name in kept_names],
+        kernels=np.flatnonzero(alive) // len(place),
+        scales=scales,
+        runs=np.repeat(labels or list(map(str, range(len(parts)))), list(map(len, parts))),
+        notes=_notes(features, list(place), set(kept_names)),
+    )
 
 
 def _notes(features: list[Features], names: list[str], kept: set[str]) -> list[str]:

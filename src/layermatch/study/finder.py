@@ -1,65 +1,90 @@
 """Matching the files that a study names to its runs."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from layermatch.data.errors import InputError
 from layermatch.io import bids, entities
 from layermatch.io.entities import RunFile
-from layermatch.study.schema import BoldSettings, Study
+from layermatch.study.schema import Study
+
+_ENTITY = rf"(?:{'|'.join(entities.RUN_KEYS)})-[a-zA-Z0-9]+"
 
 
 class Finder:
-    """Gives one path for each scan, in the scans' order."""
+    """The runs are the scans, or without BOLD the recordings. Other files come in their order."""
 
     def __init__(self, study: Study, root: Path) -> None:
         self.bold, self.root = study.bold, root
-        self.excluded = {text: entities.parse_entities(text) for text in study.exclude}
+        self.notes: list[str] = []
+        for text in study.exclude:
+            if not re.fullmatch(rf"{_ENTITY}(_{_ENTITY})*", text):
+                raise InputError(f"`exclude` has {text!r}. Write each one as in 'sub-02_run-1'.")
+        self._excluded = {text: entities.parse_entities(text) for text in study.exclude}
         self._used: set[str] = set()
-        self._scans = self._kept(_find_scans(study.bold, root))
-
-    def scans(self) -> list[RunFile]:
-        if not self._scans:
+        found = self._find_runs(study)
+        self.runs = self._kept(found)
+        if not self.runs:
             raise InputError("`exclude` leaves no run.")
-        return self._scans
+        if left_out := [run.label for run in found if run not in self.runs]:
+            self.notes.append(f"Excluded: {', '.join(left_out)}.")
 
-    def paired(
-        self, patterns: Sequence[str] | None, what: str, *, shared: bool = False, complete: bool
+    def sources(
+        self, patterns: Sequence[str] | None, what: str, *, shared: bool
     ) -> list[Path | None]:
+        """Files that must each have a run. One that serves several runs is noted."""
         if not patterns:
-            return [None] * len(self._scans)
+            return [None] * len(self.runs)
         files = self._kept(entities.find_files(patterns, self.root))
-        paired = entities.pair(self._scans, files, what, shared=shared)
-        unused = [file for file in files if file not in paired and self._is_selected(file)]
-        if complete and unused:
+        paired = entities.pair(self.runs, files, what, shared=shared)
+        if unused := [file for file in files if file not in paired and self._is_selected(file)]:
             raise InputError(
-                f"{unused[0].path} has no BOLD run ({unused[0].label}). "
-                "Add the scan, or leave the run out with `exclude`."
+                f"{unused[0].path} has no {'BOLD run' if self.bold else 'recording'} "
+                f"({unused[0].label}). Add it, or leave the run out with `exclude`."
             )
+        uses = Counter(file.path for file in paired)
+        self.notes += [f"{path.name} is used for {n} runs." for path, n in uses.items() if n > 1]
         return [file.path for file in paired]
 
     def confounds(self) -> list[Path | None]:
-        if self.bold.fmriprep and not self.bold.confounds:
-            return [bids.fmriprep_confounds(scan.path) for scan in self._scans]
-        return self.paired(self.bold.confounds, "confounds", complete=False)
+        if self.bold and self.bold.fmriprep and not self.bold.confounds:
+            return [bids.fmriprep_confounds(run.path) for run in self.runs]
+        return self._beside(self.bold.confounds if self.bold else None, "confounds", shared=False)
 
     def masks(self) -> list[Path | None]:
-        if self.bold.fmriprep and not self.bold.mask:
-            return [bids.fmriprep_mask(scan.path) for scan in self._scans]
-        return self.paired(self.bold.mask, "mask", shared=True, complete=False)
+        if self.bold and self.bold.fmriprep and not self.bold.mask:
+            return [bids.fmriprep_mask(run.path) for run in self.runs]
+        return self._beside(self.bold.mask if self.bold else None, "mask", shared=True)
 
     def check_exclusions(self) -> None:
-        if idle := [text for text in self.excluded if text not in self._used]:
+        if idle := [text for text in self._excluded if text not in self._used]:
             raise InputError(
                 f"`exclude` has {idle[0]!r}, which names no run. "
-                f"Write entities as in {self._scans[0].label!r}."
+                f"Write entities as in {self.runs[0].label!r}."
             )
+
+    def _find_runs(self, study: Study) -> list[RunFile]:
+        if (bold := study.bold) and bold.fmriprep:
+            folder = self.root / Path(bold.fmriprep).expanduser()
+            return bids.find_fmriprep(folder, bold.participants, bold.tasks, bold.space)
+        section = bold or study.recordings
+        return entities.find_files(section.files or [] if section else [], self.root)
+
+    def _beside(
+        self, patterns: Sequence[str] | None, what: str, *, shared: bool
+    ) -> list[Path | None]:
+        if not patterns:
+            return [None] * len(self.runs)
+        files = self._kept(entities.find_files(patterns, self.root))
+        return [file.path for file in entities.pair(self.runs, files, what, shared=shared)]
 
     def _kept(self, files: list[RunFile]) -> list[RunFile]:
         kept = []
         for file in files:
             hits = {
-                t for t, e in self.excluded.items() if e and entities.includes(file.entities, e)
+                text for text, e in self._excluded.items() if entities.includes(file.entities, e)
             }
             self._used |= hits
             kept += [] if hits else [file]
@@ -67,13 +92,6 @@ class Finder:
 
     def _is_selected(self, file: RunFile) -> bool:
         """False for the file of a participant or task that the study does not cover."""
-        narrowed = {"sub": self.bold.participants, "task": self.bold.tasks}
+        narrowed = {"sub": self.bold.participants, "task": self.bold.tasks} if self.bold else {}
         own = {key: value for key, value in file.entities.items() if narrowed.get(key)}
-        return any(entities.agree(own, scan.entities) for scan in self._scans)
-
-
-def _find_scans(bold: BoldSettings, root: Path) -> list[RunFile]:
-    if bold.fmriprep:
-        folder = root / Path(bold.fmriprep).expanduser()
-        return bids.find_fmriprep(folder, bold.participants, bold.tasks, bold.space)
-    return entities.find_files(bold.files or [], root)
+        return any(entities.agree(own, run.entities) for run in self.runs)

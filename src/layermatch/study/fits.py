@@ -1,5 +1,6 @@
 """Steps that clean BOLD and fit encoding models to it."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from layermatch.analysis import cleaning, encoding
 from layermatch.analysis.arrays import varies
-from layermatch.data.bold import Grid
+from layermatch.data.bold import Grid, RegionSet
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
 from layermatch.io.nifti import Scan, read_bold
@@ -38,6 +39,10 @@ class Scores:
     alpha: NDArray[np.float64]
     """The geometric mean over folds."""
     alpha_grid: NDArray[np.float64]
+    inner: NDArray[np.float64]
+    """Runs x voxels: how well the voxel is predicted among the other runs."""
+    weights: dict[str, NDArray[np.float64]]
+    """For each layer of a model that has several, the mean absolute weight."""
     n_features: int
     n_null: int
     smallest_p: float
@@ -49,28 +54,41 @@ def clean_bold(
     grid: Grid,
     volumes: list[NDArray[np.intp]],
     nuisances: list[NDArray[np.float64]],
+    may_be_blank: bool = False,
 ) -> CleanBold:
     edges = np.cumsum([0, *map(len, volumes)])
     data = np.empty((edges[-1], int(grid.mask.sum())), np.float32)
     mean = np.zeros(data.shape[1], np.float32)
+    seen: dict[bytes, Scan] = {}
     for run, scan in enumerate(track(scans, "runs")):
-        raw = read_bold(scan, grid).data[volumes[run]]
-        if not varies(raw).any():
+        whole = read_bold(scan, grid).data
+        raw, earlier = whole[volumes[run]], seen.setdefault(_fingerprint(whole), scan)
+        if not (varies(raw).any() or may_be_blank):
             raise InputError(f"every voxel of {scan.path} inside the mask is constant or missing.")
+        if earlier is not scan and varies(raw).any():
+            raise InputError(
+                f"{scan.path} holds the same data as {earlier.path}, so each would predict the "
+                "other."
+            )
         mean += np.nan_to_num(raw, posinf=0, neginf=0).mean(0) / len(scans)
         data[edges[run] : edges[run + 1]] = cleaning.clean(raw, nuisances[run])
     return CleanBold(data, mean)
+
+
+def _fingerprint(run: NDArray[np.float32]) -> bytes:
+    return hashlib.sha256(run[:10].tobytes()).digest()
 
 
 def fit_and_test(
     design: Design, bold: CleanBold, settings: EncodingSettings, seed: int, device: str
 ) -> Scores:
     fit = encoding.ridge(
-        design.values, bold.data, runs=design.runs + 1, alphas=settings.alphas, device=device
+        design.values, bold.data, runs=design.runs, alphas=settings.alphas, device=device
     )
     test = encoding.significance(
         fit, seed=seed, method=settings.test, block=settings.block, resamples=settings.resamples
     )
+    layered = len(set(design.layers)) > 1
     return Scores(
         r=fit.scores,
         run_r=fit.run_scores,
@@ -78,6 +96,8 @@ def fit_and_test(
         p_fdr=test.p_fdr,
         alpha=np.exp(np.log(fit.alphas).mean(0)),
         alpha_grid=fit.alpha_grid,
+        inner=fit.inner_scores,
+        weights=encoding.mean_absolute_weights(fit, design.layers) if layered else {},
         n_features=design.values.shape[1],
         n_null=test.null.size,
         smallest_p=test.smallest_p,
@@ -91,10 +111,31 @@ def fit_layers(
     """The scores of each layer on its own."""
     return {
         layer: encoding.ridge(
-            design.of_layer(layer), bold.data, runs=design.runs + 1, alphas=alphas, device=device
+            design.of_layer(layer), bold.data, runs=design.runs, alphas=alphas, device=device
         ).scores
         for layer in track(list(dict.fromkeys(design.layers)), "layers")
     }
+
+
+def fit_without_layers(
+    design: Design, bold: CleanBold, regions: RegionSet, alphas: list[float] | None, device: str
+) -> dict[str, NDArray[np.float64]]:
+    """The scores of the model without each layer, within the regions and NaN elsewhere."""
+    inside, layers = np.any(list(regions.regions.values()), axis=0), np.array(design.layers)
+    y, scores = bold.data[:, inside], {}
+    for layer in track(list(dict.fromkeys(design.layers)), "layers"):
+        x, scores[layer] = design.values[:, layers != layer], np.full(len(inside), np.nan)
+        fit = encoding.ridge(x, y, runs=design.runs, alphas=alphas, device=device)
+        scores[layer][inside] = fit.scores
+    return scores
+
+
+def fit_control_region(
+    design: Design, bold: CleanBold, settings: EncodingSettings, seed: int, device: str
+) -> Scores | None:
+    """None if the scans hold nothing there, as after skull stripping."""
+    alive = varies(bold.data).any()
+    return fit_and_test(design, bold, settings, seed, device) if alive else None
 
 
 def sweep_offsets(design: Design, bold: CleanBold, tr_s: float, seed: int) -> pd.DataFrame:
@@ -108,7 +149,9 @@ def sweep_offsets(design: Design, bold: CleanBold, tr_s: float, seed: int) -> pd
     voxels = np.random.default_rng(seed).permutation(np.flatnonzero(varies(bold.data)))
     x, y = design.values[:, leading], bold.data[:, np.sort(voxels[:SWEEP_VOXELS])]
     step = max(1, round(SWEEP_STEP_S / tr_s))
-    reach = min(round(SWEEP_S / tr_s), np.bincount(design.runs).min() // 4) // step * step
+    reach = (
+        min(round(SWEEP_S / tr_s), np.unique_counts(design.runs).counts.min() // 4) // step * step
+    )
     inner = np.arange(reach, len(x) - reach)
     inner = inner[design.runs[inner - reach] == design.runs[inner + reach]]
     rows = []

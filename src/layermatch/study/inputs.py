@@ -1,85 +1,88 @@
 """A study's runs, read and checked before any long work starts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from layermatch.analysis import cleaning, timing
 from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError, located
 from layermatch.data.recording import Recording
 from layermatch.io import entities, nifti
-from layermatch.io.confounds import has_own_drift, read_confounds
 from layermatch.io.entities import RunFile
 from layermatch.io.recordings import SUFFIXES, read_recording
-from layermatch.study.alignment import Alignment, align
 from layermatch.study.finder import Finder
-from layermatch.study.schema import DEFAULT_DELAYS_S, Study
+from layermatch.study.imaging import Imaging, read_imaging
+from layermatch.study.schema import Study
 from layermatch.study.steps import Step
+from layermatch.worlds.atari.signals import freeze_scoreboard, signals
 
 
 @dataclass(frozen=True, eq=False)
 class Play:
     """A recording as the checks read it, and as the step that gives it to other steps."""
 
+    path: Path
     recording: Recording
     step: Step
+
+    @property
+    def signals(self) -> Step:
+        return Step(f"Annotating {self.path.name}", signals, self.step)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     file: RunFile
-    scan: nifti.Scan
-    confounds: pd.DataFrame
-    mask: Path | None
-    high_pass_s: float
     play: Play | None
-    alignment: Alignment | None
+    imaging: Imaging | None
     sources: dict[str, Path]
     """The events table or array of each model that has one."""
 
-    @property
-    def volumes(self) -> NDArray[np.intp]:
-        """The volumes that are analysed."""
-        return self.alignment.volumes if self.alignment else np.arange(len(self.scan.times_s))
+    def about(self, entity: str, label: str) -> str:
+        """An entity of the run's name, or else a label that its recording carries."""
+        info = self.play.recording.info if self.play else {}
+        return self.file.entities.get(entity) or str(info.get(label, ""))
 
     @property
-    def drift(self) -> NDArray[np.float64]:
-        """Analysed volumes x slow cosines: fMRIPrep's own if they are among the confounds."""
-        if has_own_drift(self.confounds):
-            return self.confounds.filter(regex="^cosine").to_numpy(np.float64)[self.volumes]
-        return cleaning.drift_basis(len(self.volumes), self.scan.tr_s, self.high_pass_s)
-
-    @property
-    def trends(self) -> NDArray[np.float64]:
-        """What is regressed out of the features too: drift, and the start of the game."""
-        if not self.alignment:
-            return self.drift
-        start = _start_response(self.alignment, self.scan.times_s[self.volumes])
-        return np.hstack([self.drift, start])
-
-    @property
-    def nuisance(self) -> NDArray[np.float64]:
-        """All that is regressed out of the BOLD.
-
-        Taking confounds out of the features as well would confine both to one smaller space, where
-        chance correlations are larger than the test's surrogates can show.
-        """
-        return np.hstack([self.trends, self.confounds.to_numpy(np.float64)[self.volumes]])
+    def game(self) -> str | None:
+        return self.play.recording.game if self.play else None
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The runs of one participant at one game or task, which are fitted together."""
+    """The runs of one participant at one game or task, which are analysed together."""
 
     name: str
     participant: str
+    task: str
     game: str | None
     runs: list[Run]
-    grid: Grid
+    mask_grid: Grid | None
+
+    @property
+    def labels(self) -> list[str]:
+        return [run.file.label for run in self.runs]
+
+    @property
+    def plays(self) -> list[Play]:
+        return [run.play for run in self.runs if run.play]
+
+    @property
+    def imaging(self) -> list[Imaging]:
+        return [run.imaging for run in self.runs if run.imaging]
+
+    @property
+    def grid(self) -> Grid:
+        assert self.mask_grid, "only a study with BOLD has a grid"
+        return self.mask_grid
+
+    @property
+    def days(self) -> list[str]:
+        """Each run's day, or where there is only one day, the run itself."""
+        days = [run.about("ses", "day") for run in self.runs]
+        return days if len(set(days)) > 1 else self.labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,107 +91,91 @@ class Inputs:
     root: Path
     datasets: list[Dataset]
     reference: list[Play]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     @property
-    def runs(self) -> list[Run]:
-        return [run for dataset in self.datasets for run in dataset.runs]
+    def imaging(self) -> list[Imaging]:
+        return [run for dataset in self.datasets for run in dataset.imaging]
 
     @property
     def simulated(self) -> bool:
-        return any(run.scan.simulated for run in self.runs)
+        return any(run.scan.simulated for run in self.imaging)
 
     def path(self, name: str) -> Path:
         return self.root / Path(name).expanduser()
 
 
 def read_inputs(study: Study, root: Path) -> Inputs:
-    """Pair each scan with its other files, and refuse whatever does not fit."""
-    finder = Finder(study, root)
-    files = finder.scans()
-    recordings = study.recordings
-    plays = finder.paired(recordings.files if recordings else None, "recording", complete=True)
+    """Pair each run's files, and refuse whatever does not fit."""
+    finder, recordings = Finder(study, root), study.recordings
+    plays = finder.sources(recordings.files if recordings else None, "recording", shared=False)
     confounds, masks = finder.confounds(), finder.masks()
     sources = {
-        name: finder.paired(patterns, f"model {name!r}", shared=True, complete=True)
+        name: finder.sources(patterns, f"model {name!r}", shared=True)
         for name, model in study.models.items()
         if (patterns := model.events or model.arrays)
     }
     finder.check_exclusions()
-    runs = []
-    for number, file in enumerate(files):
-        own = {name: path for name, paths in sources.items() if (path := paths[number])}
-        with located(file.label):
-            runs.append(
-                _read_run(study, file, plays[number], confounds[number], masks[number], own)
-            )
+    runs, notes = [], finder.notes
+    for n, (file, path) in enumerate(zip(finder.runs, plays, strict=True)):
+        play, imaging = open_play(path, recordings.offset_s) if path and recordings else None, None
+        if study.bold:
+            with located(file.label):
+                seen = play.recording if play else None
+                imaging = read_imaging(study, study.bold, file.path, confounds[n], masks[n], seen)
+            notes += imaging.scan.notes
+        own = {name: source for name, paths in sources.items() if (source := paths[n])}
+        runs.append(Run(file, play, imaging, own))
+    notes += [f"[{name}] is left out, because the study has no BOLD." for name in study.idle]
     reference = entities.find_files(recordings.reference or [], root) if recordings else []
-    notes = list(dict.fromkeys(note for run in runs for note in run.scan.notes))
-    return Inputs(study, root, _group(runs), [open_play(f.path, 0) for f in reference], notes)
+    datasets = _group(runs, notes)
+    return Inputs(study, root, datasets, [open_play(f.path, 0) for f in reference], notes)
 
 
 def open_play(path: Path, offset_s: float) -> Play:
     """Other layouts are converted once, because reading PNGs is ten times slower."""
     label = None if path.suffix.lower() in SUFFIXES else f"Importing {path.name}"
-    step = Step(None, shifted, Step(label, read_recording, path), offset_s)
-    return Play(shifted(read_recording(path), offset_s), step)
+    step = Step(None, prepared, Step(label, read_recording, path), offset_s)
+    return Play(path, _shifted(read_recording(path), offset_s), step)
 
 
-def shifted(play: Recording, offset_s: float) -> Recording:
+def prepared(play: Recording, offset_s: float) -> Recording:
+    return freeze_scoreboard(_shifted(play, offset_s))
+
+
+def _shifted(play: Recording, offset_s: float) -> Recording:
     return replace(play, times_s=play.times_s + offset_s, pulses_s=play.pulses_s + offset_s)
 
 
-def _read_run(
-    study: Study,
-    file: RunFile,
-    play_path: Path | None,
-    confounds_path: Path | None,
-    mask: Path | None,
-    sources: dict[str, Path],
-) -> Run:
-    bold = study.bold
-    space = None if bold.fmriprep else bold.space
-    scan = nifti.inspect_scan(
-        file.path, tr_s=bold.tr_s, start_time_s=bold.start_time_s, space=space
-    )
-    confounds = pd.DataFrame(index=range(len(scan.times_s)))
-    if confounds_path:
-        confounds = read_confounds(confounds_path, len(scan.times_s), bold.confound_columns)
-    play = alignment = None
-    if play_path and study.recordings:
-        play = open_play(play_path, study.recordings.offset_s)
-        delays = [delay for model in study.models.values() for delay in model.lags_s]
-        alignment = align(play.recording, scan, study.recordings, max(*DEFAULT_DELAYS_S, *delays))
-    run = Run(file, scan, confounds, mask, bold.high_pass_s, play, alignment, sources)
-    cleaning.nuisance_basis(run.nuisance)  # refuses a run that its confounds would use up
-    return run
-
-
-def _group(runs: list[Run]) -> list[Dataset]:
+def _group(runs: list[Run], notes: list[str]) -> list[Dataset]:
     groups: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
-        game = run.play.recording.game if run.play else None
-        names = run.file.entities.get("sub", ""), game or run.file.entities.get("task", "")
+        names = run.game or run.file.entities.get("task", ""), run.about("sub", "participant")
         groups.setdefault(tuple(map(entities.canonical, names)), []).append(run)
-    return [_dataset(members) for members in groups.values()]
+    by_task = sorted(groups, key=lambda key: key[0])
+    return [_dataset(groups[key], notes) for key in by_task]
 
 
-def _dataset(runs: list[Run]) -> Dataset:
-    first = runs[0]
-    game = first.play.recording.game if first.play else None
-    participant = first.file.entities.get("sub", "")
-    task = entities.canonical(game) if game else first.file.entities.get("task", "")
-    name = entities.label({k: v for k, v in (("sub", participant), ("task", task)) if v})
+def _dataset(runs: list[Run], notes: list[str]) -> Dataset:
+    first, grid = runs[0], None
     if len(runs) < 2:
         raise InputError(
             f"{first.file.label} is the only run of its participant and task. "
             "Scores on held-out runs need at least 2."
         )
-    grid = nifti.common_grid([run.scan for run in runs], [run.mask for run in runs if run.mask])
-    return Dataset(name, participant, game, runs, grid)
+    if not first.imaging:  # with BOLD, showing one game twice is a fair design
+        _check_distinct([run.play for run in runs if run.play])
+    if imaging := [run.imaging for run in runs if run.imaging]:
+        masks = [run.mask for run in imaging if run.mask]
+        grid = nifti.common_grid([run.scan for run in imaging], masks, notes)
+    participant, task = first.about("sub", "participant"), first.game or first.about("task", "")
+    parts = {"sub": entities.plain(participant), "task": entities.plain(task)}
+    name = entities.label({key: value for key, value in parts.items() if value})
+    return Dataset(name, participant, task, first.game, runs, grid)
 
 
-def _start_response(alignment: Alignment, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The response to the game's start, which outlasts the dropped volumes, early and late."""
-    starts = alignment.play_start_s + np.array([-2.0, 0.0, 2.0])
-    return timing.hrf().integral(times_s[:, None] - starts)
+def _check_distinct(plays: list[Play]) -> None:
+    for a, b in combinations(plays, 2):
+        actions = a.recording.actions
+        if np.ptp(actions) > 0 and np.array_equal(actions, b.recording.actions):
+            raise InputError(f"{a.path} and {b.path} hold the same play. Leave one out.")

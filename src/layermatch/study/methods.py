@@ -6,25 +6,36 @@ from layermatch.io.confounds import has_own_drift
 from layermatch.report.section import Section
 from layermatch.study.digests import versions
 from layermatch.study.plan import Plan
+from layermatch.study.schema import BoldSettings
+from layermatch.worlds.atari.games import GAMES
 
 
 def describe_methods(plan: Plan, sections: list[Section]) -> list[str]:
     """Paragraphs on the data and the models, and then each analysis's own."""
-    models = {
-        f"The features of model “{model.name}” were {model.description}.": None
-        for models in plan.models.values()
-        for model in models.values()
-    }
-    scaling = (
-        "Features were filtered like the BOLD, but for confounds, and scaled to unit variance."
-    )
+    uses: dict[tuple[str, str], set[str]] = {}
+    for dataset, models in plan.models.items():
+        for model in models.values():
+            uses.setdefault((model.name, model.description), set()).add(dataset.task)
+    everywhere, sentences = {dataset.task for dataset in plan.datasets}, []
+    for (name, description), tasks in uses.items():
+        where = "" if tasks == everywhere else f" in {' and '.join(sorted(tasks))}"
+        sentences.append(f"The features of model “{name}”{where} were {description}.")
+    if any(GAMES[d.game].scoreboard for d in plan.datasets if d.game in GAMES):
+        sentences.append("Enduro's scoreboard was replaced by one fixed image in every frame.")
     analyses = dict.fromkeys(text for section in sections for text in section.methods)
+    excluded = f" These were excluded: {', '.join(plan.study.exclude)}." * bool(plan.study.exclude)
     software = f"The analysis ran in layermatch {versions()['layermatch']}, seed {plan.study.seed}."
-    return [_describe_bold(plan), " ".join([*models, scaling]), *analyses, software]
+    data = _describe_bold(plan, plan.study.bold) if plan.study.bold else _describe_play(plan)
+    return [data + excluded, " ".join(sentences), *analyses, software]
 
 
-def _describe_bold(plan: Plan) -> str:
-    runs, study = plan.inputs.runs, plan.study
+def _describe_play(plan: Plan) -> str:
+    plays = [play.recording for dataset in plan.datasets for play in dataset.plays]
+    return f"We analysed {len(plays)} recordings with {sum(map(len, plays)):,} frames."
+
+
+def _describe_bold(plan: Plan, bold: BoldSettings) -> str:
+    runs, study = plan.inputs.imaging, plan.study
     kind = "simulated BOLD" if plan.inputs.simulated else "BOLD"
     voxels = _span(f"{n:,}" for n in sorted({int(d.grid.mask.sum()) for d in plan.datasets}))
     sentences = [
@@ -42,11 +53,15 @@ def _describe_bold(plan: Plan) -> str:
             sentences.append(f"Frame times were shifted by {study.recordings.offset_s:+g} s.")
     if any(has_own_drift(run.confounds) for run in runs):
         sentences.append("Drift was removed with fMRIPrep's cosine regressors where a run had any.")
-    elif study.bold.high_pass_s:
-        sentences.append(f"Drift was removed with cosines down to {study.bold.high_pass_s:g} s.")
+    elif bold.high_pass_s:
+        sentences.append(f"Drift was removed with cosines down to {bold.high_pass_s:g} s.")
     if names := list(dict.fromkeys(name for run in runs for name in run.confounds.columns)):
         sentences.append(f"These confounds were regressed out: {', '.join(names)}.")
-    return " ".join([*sentences, "Each voxel was z-scored within each run."])
+    sentences.append(
+        "Each voxel was z-scored within each run. Features were filtered alike, but for the "
+        "confounds, and scaled to unit variance."
+    )
+    return " ".join(sentences)
 
 
 def _span(ordered: Iterable[str]) -> str:

@@ -1,11 +1,14 @@
 """Each kind of model: its checks, and the steps that give its features."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from layermatch.analysis.arrays import varies
 from layermatch.data.device import choose_device
-from layermatch.data.errors import InputError, located
+from layermatch.data.errors import InputError, located, unknown
+from layermatch.data.recording import Recording
 from layermatch.io.arrays import read_features
 from layermatch.io.bases import read_bases
 from layermatch.io.events import read_events
@@ -16,11 +19,13 @@ from layermatch.networks.pixels import Pixels
 from layermatch.networks.weights import seeded
 from layermatch.study import features
 from layermatch.study.features import Sampling
+from layermatch.study.imaging import Imaging
 from layermatch.study.inputs import Dataset, Inputs, Run
 from layermatch.study.schema import DEFAULT_COMPONENTS, ModelSettings
 from layermatch.study.steps import Step
 from layermatch.worlds.atari.agents import agent_path
 from layermatch.worlds.atari.games import GAMES, find_game
+from layermatch.worlds.atari.signals import IMPULSES, MOTOR, annotate, signals
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +33,40 @@ class Model:
     """One model, as it applies to one dataset."""
 
     name: str
+    settings: ModelSettings
+    dataset: Dataset
     description: str
-    """What the features are, as a phrase for the methods paragraph."""
-    features: list[Step]
-    """A `Features` for each run."""
-    design: Step
+    """What the features are, as a phrase for the methods text."""
+    features_of: Callable[[Run, Sampling], Step]
     layers: list[str] = field(default_factory=list)
+    network: Step | None = None
     bases: Step | None = None
     source: str = ""
     """The identity of the network that `bases` belong to."""
+    columns: list[str] = field(default_factory=list)
+    """The signals that a model of annotations uses."""
+
+    @property
+    def samplings(self) -> list[Sampling]:
+        scans = [run.scan for run in self.dataset.imaging]
+        return [Sampling(scan.times_s, scan.tr_s, self.settings.lags_s) for scan in scans]
+
+    @property
+    def features(self) -> list[Step]:
+        """A `Features` for each run."""
+        pairs = zip(self.dataset.runs, self.samplings, strict=True)
+        return [self.features_of(run, sampling) for run, sampling in pairs]
+
+    @property
+    def design(self) -> Step:
+        return self.design_of(self.features, self.name)
+
+    def design_of(self, steps: list[Step], what: str) -> Step:
+        runs = self.dataset.imaging
+        arguments = steps, [r.volumes for r in runs], [r.trends for r in runs], self.dataset.labels
+        return Step(
+            f"Design of {what} {self.dataset.name}".strip(), features.make_design, *arguments
+        )
 
 
 def plan_model(inputs: Inputs, dataset: Dataset, name: str) -> Model:
@@ -45,8 +75,14 @@ def plan_model(inputs: Inputs, dataset: Dataset, name: str) -> Model:
     planner = _Planner(inputs, dataset, name, settings)
     with located(f"Model {name!r}"):
         if settings.sees_frames:
-            return planner.frames()
-        return planner.events() if settings.events else planner.arrays()
+            model = planner.frames()
+        elif settings.annotations or settings.motor:
+            model = planner.annotations()
+        else:
+            model = planner.events() if settings.events else planner.arrays()
+    lags = " and ".join(f"{delay:g}" for delay in settings.lags_s)
+    timed = f"averaged over one TR at delays of {lags} s" if lags else "convolved with SPM's HRF"
+    return replace(model, description=f"{model.description}, {timed}") if dataset.imaging else model
 
 
 def untrained(n_actions: int, seed: int) -> Network:
@@ -63,73 +99,96 @@ class _Planner:
 
     def frames(self) -> Model:
         step, what = self._network()
-        network, device = step.function(*step.arguments[0]), self.inputs.study.device
+        network, device = step.call(), self.inputs.study.device
         layers = list(dict.fromkeys(self.settings.layers or network.feature_layers))
-        plays = [run.play for run in self.dataset.runs if run.play]
-        record(network, plays[0].recording, layers, samples=[0], device=choose_device(device))
-        source = _identity(network)
+        record(
+            network,
+            self.dataset.plays[0].recording,
+            layers,
+            samples=[0],
+            device=choose_device(device),
+        )
+        source, stack = _identity(network), network.preprocessing
         bases, fitted = self._bases(step, layers, source)
-        steps = [
-            Step(self._label(run), features.layer_features, step, bases, play.step, at, device)
-            for run, play, at in zip(self.dataset.runs, plays, self._samplings(), strict=True)
-        ]
-        stack = network.preprocessing
+
+        def features_of(run: Run, sampling: Sampling) -> Step:
+            play = run.play and run.play.step
+            return Step(
+                self._label(run), features.layer_features, step, bases, play, sampling, device
+            )
+
         shown = f"stacks of {stack.history} grey screens {stack.spacing} frames apart"
+        shown = shown if stack.history > 1 else "grey screens"
         part = f"layers {', '.join(layers)} of {what}, shown {shown}" if what else shown
-        return self._model(f"{part}, {fitted}", steps, layers, bases, source)
+        model = self._model(f"{part}, {fitted}", features_of)
+        return replace(model, layers=layers, network=step, bases=bases, source=source)
+
+    def annotations(self) -> Model:
+        start = self.dataset.plays[0].recording.part(slice(2))
+        wanted, game = self.settings.annotations, find_game(self.dataset.game)
+        usual = [name for group in game.objects.values() for name in group] or list(
+            annotate(start).columns
+        )
+        names = (
+            wanted if isinstance(wanted, list) else list(MOTOR if self.settings.motor else usual)
+        )
+        known = [name for name in signals(start).columns if name not in IMPULSES]
+        if absent := [name for name in names if name not in known]:
+            raise unknown(f"annotation of {game.name}", absent[0], known)
+
+        def features_of(run: Run, sampling: Sampling) -> Step:
+            assert run.play
+            return Step(
+                None, features.annotation_features, run.play.signals, names, run.play.step, sampling
+            )
+
+        return replace(self._model(f"the signals {', '.join(names)}", features_of), columns=names)
 
     def events(self) -> Model:
-        steps = []
-        for run, sampling in zip(self.dataset.runs, self._samplings(), strict=True):
+        tables, settings = {}, self.settings
+        for run in self.dataset.runs:
             path = run.sources[self.name]
-            events = read_events(path, self.settings.modulators, self.settings.conditions)
-            if (last := events.onsets_s.max()) > run.scan.duration_s:
+            tables[run] = events = read_events(path, settings.modulators, settings.conditions)
+            self.inputs.notes.extend(events.notes)
+            if run.imaging and (last := events.onsets_s.max()) > run.imaging.scan.duration_s:
                 raise InputError(
                     f"{path} has an event at {last:g} s, but the scans end at "
-                    f"{run.scan.duration_s:g} s. Check the TR, and that onsets are in seconds."
+                    f"{run.imaging.scan.duration_s:g} s. Check the TR, and that onsets are in "
+                    "seconds."
                 )
-            self.inputs.notes.extend(events.notes)
-            steps.append(Step(None, features.event_features, events, sampling))
-        return self._model("a regressor for each condition of the events tables", steps)
+        return self._model(
+            "a regressor for each condition of the events tables",
+            lambda run, sampling: Step(None, features.event_features, tables[run], sampling),
+        )
 
     def arrays(self) -> Model:
-        paths = [run.sources[self.name] for run in self.dataset.runs]
-        names = list(read_features(paths[0]).columns)
-        for run, path in zip(self.dataset.runs, paths, strict=True):
-            _check_array(path, run, names, paths[0])
-        tables = [Step(None, read_features, path) for path in paths]
+        paths = {run: run.sources[self.name] for run in self.dataset.runs}
+        first = next(iter(paths.values()))
+        names = list(read_features(first).columns)
+        for run, path in paths.items():
+            _check_array(path, run.imaging, run.play.recording if run.play else None, names, first)
+        tables = {run: Step(None, read_features, path) for run, path in paths.items()}
         what, bases = f"{len(names)} supplied features", None
         if count := self.settings.components:
-            bases = Step(f"Components of {self.name}", features.fit_array_basis, tables, count)
+            label = f"Components of {self.name}"
+            bases = Step(label, features.fit_array_basis, list(tables.values()), count)
             what += f", reduced to at most {count} principal components"
-        steps = [
-            Step(self._label(run), features.array_features, table, names, bases, play, sampling)
-            for run, table, sampling in zip(
-                self.dataset.runs, tables, self._samplings(), strict=True
-            )
-            for play in [run.play and run.play.step]
-        ]
-        return self._model(what, steps)
 
-    def _model(
-        self,
-        what: str,
-        steps: list[Step],
-        layers: list[str] | None = None,
-        bases: Step | None = None,
-        source: str = "",
-    ) -> Model:
-        runs, lags = self.dataset.runs, " and ".join(f"{s:g}" for s in self.settings.lags_s)
-        timed = (
-            f"averaged over one TR at delays of {lags} s" if lags else "convolved with SPM's HRF"
-        )
-        volumes, trends = [run.volumes for run in runs], [run.trends for run in runs]
-        label = f"Design of {self.name} {self.dataset.name}".strip()
-        design = Step(label, features.make_design, steps, volumes, trends)
-        return Model(self.name, f"{what}, {timed}", steps, design, layers or [], bases, source)
+        def features_of(run: Run, sampling: Sampling) -> Step:
+            arguments = tables[run], names, bases, run.play and run.play.step, sampling
+            return Step(self._label(run), features.array_features, *arguments)
+
+        return self._model(what, features_of)
+
+    def _model(self, what: str, features_of: Callable[[Run, Sampling], Step]) -> Model:
+        return Model(self.name, self.settings, self.dataset, what, features_of)
 
     def _network(self) -> tuple[Step, str]:
         name, game = self.settings.network, self.dataset.game
+        if isinstance(name, dict):
+            if game not in name:
+                raise InputError(f"`network` names none for {game}.")
+            name = name[game]
         if name is None:
             return Step(None, Pixels), ""
         if not game and (name in ("agent", "untrained") or "{game}" in name):
@@ -137,18 +196,21 @@ class _Planner:
                 f"{name!r} needs recordings that name their game. Give a weights file."
             )
         if name == "untrained":
-            n_actions = len(find_game(game or "").actions)
+            n_actions = len(find_game(game).actions)
             return Step(None, untrained, n_actions, self.inputs.study.seed), "an untrained DQN"
         if name == "agent" or name in GAMES:
             own = name if name in GAMES else game or ""
-            return Step(None, load_network, agent_path(own)), f"layermatch's {own} DQN"
+            what = f"layermatch's {own} DQN" if name in GAMES else "layermatch's DQN for the game"
+            return Step(None, load_network, agent_path(own)), what
         path = self.inputs.path(name.replace("{game}", game or ""))
         if not path.exists() and not path.suffix:
             raise InputError(
                 f"`network` is {name!r}. Give a weights file, or one of: agent, untrained, "
                 f"{', '.join(GAMES)}."
             )
-        return Step(None, load_network, path), f"the network in {path.name}"
+        step = Step(None, load_network, path)
+        steps = step.call().provenance.get("steps")
+        return step, f"the network in {name}" + (f", trained for {steps:,} steps" if steps else "")
 
     def _bases(self, network: Step, layers: list[str], source: str) -> tuple[Step, str]:
         settings, study, game = self.settings, self.inputs.study, self.dataset.game
@@ -156,7 +218,7 @@ class _Planner:
             path = self.inputs.path(settings.basis.replace("{game}", game or ""))
             read_bases(path, layers, source)
             return Step(None, read_bases, path, layers, source), f"projected on {path.name}"
-        pool = self.inputs.reference or [run.play for run in self.inputs.runs if run.play]
+        pool = self.inputs.reference or [p for data in self.inputs.datasets for p in data.plays]
         if not (plays := [play for play in pool if play.recording.game == game]):
             raise InputError(f"`reference` has no recording of {game}.")
         count = settings.components or DEFAULT_COMPONENTS
@@ -170,10 +232,6 @@ class _Planner:
             f"{n_frames:,} frames drawn from {origin}",
         )
 
-    def _samplings(self) -> list[Sampling]:
-        scans = [run.scan for run in self.dataset.runs]
-        return [Sampling(scan.times_s, scan.tr_s, self.settings.lags_s) for scan in scans]
-
     def _label(self, run: Run) -> str:
         return f"Features of {self.name} {run.file.label}"
 
@@ -185,13 +243,16 @@ def _identity(network: Network) -> str:
     return content.hexdigest()
 
 
-def _check_array(path: Path, run: Run, names: list[str], first: Path) -> None:
+def _check_array(
+    path: Path, imaging: Imaging | None, play: Recording | None, names: list[str], first: Path
+) -> None:
     table = read_features(path)
     if odd := sorted(set(names) ^ set(table.columns)):
         raise InputError(f"{path} and {first} must have the same columns, but one lacks {odd[0]}.")
-    rows = {"volumes": len(run.scan.times_s)}
-    if run.play:
-        rows["frames"] = len(run.play.recording)
+    rows = {"volumes": len(imaging.scan.times_s)} if imaging else {}
+    rows |= {"frames": len(play)} if play else {}
     if len(table) not in rows.values():
         expected = " and ".join(f"{count} {kind}" for kind, count in rows.items())
-        raise InputError(f"{path} has {len(table)} rows, but {run.file.label} has {expected}.")
+        raise InputError(f"{path} has {len(table)} rows, but its run has {expected}.")
+    if not varies(table.to_numpy()).any():
+        raise InputError(f"No feature varies in {path}.")

@@ -16,12 +16,18 @@ STATE = ".layermatch"
 class Outputs:
     """A folder, and a record of the content of each file that layermatch put there."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, study: Path) -> None:
         self.folder, self._record = folder, folder / STATE / "outputs.json"
+        self._study = os.path.relpath(study.resolve(), folder.resolve())
         self._written: dict[str, list[str]] = {}
         if self._record.exists():
-            with reading(self._record, "a list of outputs", TypeError):
-                self._written.update(json.loads(self._record.read_text()))
+            with reading(self._record, "a list of outputs", TypeError, KeyError):
+                record = json.loads(self._record.read_text())
+                self._written, owner = record["files"], folder.resolve() / record["study"]
+            if owner.exists() and not owner.samefile(study):
+                raise InputError(
+                    f"{folder} holds the results of {owner.name}. Set another `output` in {study}."
+                )
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse if one of `names` is taken by a file that is not as layermatch left it."""
@@ -61,4 +67,4 @@ class Outputs:
     def _note(self, written: dict[str, list[str]]) -> None:
         self._written = written
         with atomic(self._record) as scratch:
-            scratch.write_text(json.dumps(written, indent=1))
+            scratch.write_text(json.dumps({"study": self._study, "files": written}, indent=1))

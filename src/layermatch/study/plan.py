@@ -1,14 +1,24 @@
 """The steps that several sections of a report share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
 
 from layermatch.analysis.resampling import check_block
 from layermatch.data.bold import Grid
 from layermatch.data.device import choose_device
-from layermatch.study import fits
+from layermatch.data.errors import InputError, located, unknown
+from layermatch.report.style import colour
+from layermatch.study import fits, frames
+from layermatch.study.atlases import plan_regions
 from layermatch.study.inputs import Dataset, Inputs
 from layermatch.study.models import Model, plan_model
+from layermatch.study.schema import EncodingSettings, OfOneModel
 from layermatch.study.steps import Step
+from layermatch.worlds.atari.agents import check_agent
+from layermatch.worlds.atari.games import find_game
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,42 +26,141 @@ class Subject:
     """What a section needs to know of a dataset in order to draw and name things."""
 
     name: str
-    grid: Grid
+    participant: str
+    task: str
     runs: list[str]
+    mask_grid: Grid | None
+
+    @property
+    def grid(self) -> Grid:
+        assert self.mask_grid, "only a study with BOLD has a grid"
+        return self.mask_grid
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The first columns of a table over datasets."""
+        return {"task": self.task, "participant": self.participant}
+
+    def label(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.assign(**self.columns)[[*self.columns, *table.columns]]
+
+
+@dataclass(frozen=True)
+class Look:
+    colours: dict[str, str]
+    """Each model's colour, throughout the report."""
+    simulated: bool
+    many: bool
+    """Whether there are several datasets."""
 
 
 class Plan:
-    """Building it checks every model against every dataset."""
+    """Building it checks every model and atlas against every dataset."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.study, self.datasets = inputs, inputs.study, inputs.datasets
         choose_device(self.study.device)
-        if self.study.encoding.test == "paper":
-            check_block(min(len(run.volumes) for run in inputs.runs), self.study.encoding.block)
-        self.models = {
-            dataset: {name: plan_model(inputs, dataset, name) for name in self.study.models}
-            for dataset in self.datasets
+        if self.study.bold and self.study.encoding.test == "paper":
+            check_block(min(len(run.volumes) for run in inputs.imaging), self.study.encoding.block)
+        for name, model in self.study.models.items():
+            with located(f"Model {name!r}"):
+                for game in [
+                    *model.games,
+                    *(model.network if isinstance(model.network, dict) else ()),
+                ]:
+                    find_game(game)
+        self.models = {dataset: self._plan_models(dataset) for dataset in self.datasets}
+        regions = self.study.regions if self.study.bold else None
+        self.regions = {
+            d: plan_regions(inputs, regions, d) if regions else None for d in self.datasets
         }
+        colours = {name: colour(number) for number, name in enumerate(self.study.models)}
+        self.look = Look(colours, inputs.simulated, len(self.datasets) > 1)
+
+    def step(self, what: str, dataset: Dataset, function: Callable[..., Any], *args: Any) -> Step:
+        return Step(f"{what} {dataset.name}".strip(), function, *args)
 
     def subject(self, dataset: Dataset) -> Subject:
-        return Subject(dataset.name, dataset.grid, [run.file.label for run in dataset.runs])
+        return Subject(
+            dataset.name, dataset.participant, dataset.task, dataset.labels, dataset.mask_grid
+        )
 
-    def bold(self, dataset: Dataset) -> Step:
-        scans = [run.scan for run in dataset.runs]
-        kept, nuisances = [r.volumes for r in dataset.runs], [r.nuisance for r in dataset.runs]
-        label = f"Cleaning BOLD {dataset.name}".strip()
-        return Step(label, fits.clean_bold, scans, dataset.grid, kept, nuisances)
+    def by_task(self) -> dict[str, list[Dataset]]:
+        tasks = dict.fromkeys(dataset.task for dataset in self.datasets)
+        return {task: [d for d in self.datasets if d.task == task] for task in tasks}
 
-    def scores(self, dataset: Dataset, model: Model) -> Step:
-        study, label = self.study, f"Encoding model {model.name} {dataset.name}".strip()
-        # The level and the choice of figures do not change a fit, so they stay out of its key.
-        settings = study.encoding.model_copy(update={"q": 0.05, "by_layer": True})
-        data = model.design, self.bold(dataset)
-        return Step(label, fits.fit_and_test, *data, settings, study.seed, study.device)
+    def named(self, dataset: Dataset, names: list[str]) -> list[Model]:
+        """Those of the models `names` that apply to the dataset."""
+        if absent := [name for name in names if name not in self.study.models]:
+            raise unknown("model", absent[0], self.study.models)
+        return [self.models[dataset][name] for name in names if name in self.models[dataset]]
+
+    def main(self, dataset: Dataset, settings: OfOneModel) -> Model:
+        name = settings.model or next(iter(self.study.models))
+        if not (found := self.named(dataset, [name])):
+            raise InputError(
+                f"Model {name!r} does not apply to {dataset.task}. Set another `model`."
+            )
+        return found[0]
+
+    def agent(self, dataset: Dataset, settings: OfOneModel) -> Model:
+        """The main model, which must be able to play the dataset's game."""
+        model = self.main(dataset, settings)
+        with located(f"Model {model.name!r}"):
+            if not (model.settings.network and model.network):
+                raise InputError("this analysis needs a DQN. Set `model` to one.")
+            check_agent(model.network.call(), find_game(dataset.game).name)
+        return model
+
+    def bold(self, dataset: Dataset, grid: Grid | None = None) -> Step:
+        """The cleaned BOLD inside the mask, or on another `grid`, where there may be none."""
+        runs = dataset.imaging
+        scans, kept = [run.scan for run in runs], [run.volumes for run in runs]
+        arguments = scans, grid or dataset.grid, kept, [run.nuisance for run in runs], bool(grid)
+        return self.step("Cleaning BOLD", dataset, fits.clean_bold, *arguments)
+
+    def fit_settings(self, **changes: Any) -> tuple[EncodingSettings, int, str]:
+        """The level and the choice of figures do not change a fit, so they stay out of its key."""
+        settings = self.study.encoding.model_copy(update={"q": 0.05, "by_layer": True} | changes)
+        return settings, self.study.seed, self.study.device
+
+    def scores(self, dataset: Dataset, model: Model, **changes: Any) -> Step:
+        arguments = model.design, self.bold(dataset), *self.fit_settings(**changes)
+        return self.step(f"Encoding model {model.name}", dataset, fits.fit_and_test, *arguments)
 
     def layer_scores(self, dataset: Dataset, model: Model) -> Step | None:
-        if not self.study.encoding.by_layer or len(model.layers) < 2:
+        """For a study with controls, only its first model's layers are fitted alone."""
+        control = self.study.comparison and model is not self.main(dataset, self.study.comparison)
+        if not self.study.encoding.by_layer or len(model.layers) < 2 or control:
             return None
-        label = f"Each layer of {model.name} alone {dataset.name}".strip()
-        data = model.design, self.bold(dataset)
-        return Step(label, fits.fit_layers, *data, self.study.encoding.alphas, self.study.device)
+        arguments = model.design, self.bold(dataset), self.study.encoding.alphas, self.study.device
+        return self.step(f"Each layer of {model.name} alone", dataset, fits.fit_layers, *arguments)
+
+    def q_values(self, model: Model) -> list[Step]:
+        """Frames x actions, for each run."""
+        return [
+            Step(
+                f"Q-values {play.path.name}",
+                frames.q_values,
+                model.network,
+                play.step,
+                self.study.device,
+            )
+            for play in model.dataset.plays
+        ]
+
+    def sampled(self, model: Model, every: int, layer: str | None = None) -> list[Step]:
+        """For each run, the layers' components at some frames, or else all units of `layer`."""
+        kept = [layer] if layer else model.bases
+        return [
+            Step(
+                f"Sampling {model.name} {play.path.name}",
+                frames.sample_layers,
+                *(model.network, kept, play.step, every, self.study.device),
+            )
+            for play in model.dataset.plays
+        ]
+
+    def _plan_models(self, dataset: Dataset) -> dict[str, Model]:
+        own = [n for n, m in self.study.models.items() if not m.games or dataset.game in m.games]
+        return {name: plan_model(self.inputs, dataset, name) for name in own}

@@ -4,6 +4,7 @@ import json
 import logging
 from pathlib import Path
 
+from layermatch.data.errors import InputError
 from layermatch.report.page import render_page
 from layermatch.report.section import Section
 from layermatch.study.digests import versions
@@ -25,9 +26,14 @@ def run_study(path: str | Path) -> Path:
     inputs = read_inputs(study, path.parent)
     plan = Plan(inputs)
     steps = [step for section in SECTIONS for step in section(plan)]
-    outputs = Outputs(inputs.path(study.output or f"{path.stem}_results"))
+    if not steps:
+        raise InputError(
+            f"{path} asks for no analysis. Add a section such as [rsa] or [behaviour]."
+        )
+    outputs = Outputs(inputs.path(study.output or f"{path.stem}_results"), path)
     outputs.check_all()
-    for note in inputs.notes:
+    notes = list(dict.fromkeys(inputs.notes))
+    for note in notes:
         log.warning("%s", note)
     cache = Cache(outputs.folder / STATE)
     sections: list[Section] = cache.run(steps)
@@ -40,7 +46,7 @@ def run_study(path: str | Path) -> Path:
         description=study.description,
         sections=sections,
         methods=describe_methods(plan, sections),
-        notes=inputs.notes + found,
+        notes=notes + found,
         settings=settings,
         simulated=inputs.simulated,
     )

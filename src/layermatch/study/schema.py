@@ -28,6 +28,8 @@ def _listed(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Patterns = Annotated[Names, Field(min_length=1)]
 Level = Annotated[float, Field(gt=0, lt=1)]
+Smoothing = Annotated[float, Field(ge=0, le=0.1)]
+Permutations = Annotated[int, Field(ge=19, le=100_000)]
 Delay = Annotated[float, Field(ge=0, le=30)]
 
 DEFAULT_DELAYS_S = (5.0, 6.0)
@@ -52,6 +54,7 @@ class RecordingSettings(Settings):
     files: Patterns
     reference: Patterns | None = None
     offset_s: float = 0
+    max_frame_s: PositiveFloat = 2
     max_rest_s: NonNegativeFloat = 120
     max_overrun_s: NonNegativeFloat = 10
 
@@ -79,8 +82,11 @@ class BoldSettings(Settings):
 
 
 class ModelSettings(Settings):
-    network: str | None = None
+    network: str | dict[str, str] | None = None
     pixels: bool = False
+    annotations: bool | list[str] = False
+    motor: bool = False
+    games: Names = []
     events: Patterns | None = None
     arrays: Patterns | None = None
     layers: Patterns | None = None
@@ -94,10 +100,11 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.exactly_one("network", "pixels", "events", "arrays")
+        self.exactly_one("network", "pixels", "annotations", "motor", "events", "arrays")
         self.only_with(self.network, "a network", "layers")
         self.only_with(self.events, "events", "conditions", "modulators")
-        self.only_with(not self.events, "networks, pixels and arrays", "components")
+        wide = self.sees_frames or self.arrays
+        self.only_with(wide, "networks, pixels and arrays", "components")
         self.only_with(self.sees_frames, "networks and pixels", "basis", "basis_frames")
         self.only_with(not self.basis, "a model without `basis`", "components", "basis_frames")
         self.only_with(not self.hrf, "a model without `hrf`", "delays_s")
@@ -110,7 +117,9 @@ class ModelSettings(Settings):
     @property
     def lags_s(self) -> tuple[float, ...]:
         """The delays in use. There are none for a model that is convolved with the HRF."""
-        convolved = bool(self.events and not self.delays_s) if self.hrf is None else self.hrf
+        convolved = self.hrf
+        if convolved is None:
+            convolved = bool((self.events or self.motor) and not self.delays_s)
         return () if convolved else tuple(dict.fromkeys(self.delays_s or DEFAULT_DELAYS_S))
 
 
@@ -125,8 +134,103 @@ class EncodingSettings(Settings):
     by_layer: bool = True
 
 
+class AtlasSettings(Settings):
+    image: str
+    labels: str
+    space: str | None = None
+
+
+class RegionSettings(Settings):
+    atlases: Annotated[list[AtlasSettings], BeforeValidator(_listed)] = []
+    preset: Literal["paper"] | None = None
+    threshold_percent: Annotated[float, Field(gt=0, le=100)] = 25
+    groups: dict[str, Patterns] = {}
+    dorsal: Names = []
+    ventral: Names = []
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.atlases or self.preset):
+            raise ValueError("give `atlases`, `preset` or both")
+        if bool(self.dorsal) != bool(self.ventral):
+            raise ValueError("give both `dorsal` and `ventral`, or neither")
+        self.only_with(self.atlases, "local `atlases`", "threshold_percent")
+        return self
+
+
+class OfOneModel(Settings):
+    """An analysis of one model, which by default is the study's first."""
+
+    model: str | None = None
+
+
+class BehaviourSettings(OfOneModel):
+    baselines: Names | None = None
+    every: PositiveInt = 10
+    smoothing: Smoothing = 0.005
+    test: Literal["calibrated", "paper"] = "calibrated"
+    block: PositiveInt = 40
+    permutations: Permutations = 1000
+
+
+class ComparisonSettings(OfOneModel):
+    test: Literal["calibrated", "paper"] = "calibrated"
+    layers: bool = True
+    control_centres_mm: list[Annotated[list[float], Field(min_length=3, max_length=3)]] | None = (
+        None
+    )
+    control_radius_mm: PositiveFloat = 10
+
+
+class RsaSettings(Settings):
+    models: Patterns | None = None
+    every: PositiveInt = 20
+    max_frames: Annotated[int, Field(ge=10, le=15_000)] = 3000
+    delay_s: Delay = 6
+    method: Literal["rho_a", "spearman", "pearson"] = "rho_a"
+    test: Literal["calibrated", "paper"] = "calibrated"
+    block: PositiveInt = 40
+    permutations: Permutations = 1000
+    alpha: Level = 0.05
+
+
+class GlmSettings(OfOneModel):
+    competing: Names = []
+    components: PositiveInt = 10
+    smoothing: Smoothing = 0.005
+    fwhm_mm: NonNegativeFloat = 5
+    ar_order: Annotated[int, Field(ge=1, le=10)] = 5
+    threshold_p: Level = 0.001
+    alpha: Level = 0.05
+    resamples: Annotated[int, Field(ge=99, le=20_000)] = 1000
+
+
+class FilterSettings(OfOneModel):
+    layer: str = "conv3"
+    every: PositiveInt = 10
+    max_frames: Annotated[int, Field(ge=50, le=20_000)] = 2000
+    voxel_share: Annotated[float, Field(gt=0, le=1)] = 0.25
+    max_voxels: PositiveInt = 300
+
+
+class InvarianceSettings(Settings):
+    """It has no keys of its own: the section asks for the analysis, and [filters] sets it up."""
+
+
 class PlantedSettings(Settings):
     image: str
+
+
+_NEEDS = {
+    "encoding": ["bold"],
+    "regions": ["bold"],
+    "planted": ["bold"],
+    "comparison": ["bold"],
+    "glm": ["bold", "recordings"],
+    "behaviour": ["recordings"],
+    "filters": ["recordings"],
+    "invariance": ["filters"],
+}
 
 
 class Study(Settings):
@@ -137,17 +241,36 @@ class Study(Settings):
     device: str = "auto"
     exclude: Names = []
     recordings: RecordingSettings | None = None
-    bold: BoldSettings
+    bold: BoldSettings | None = None
+    regions: RegionSettings | None = None
     models: Annotated[dict[str, ModelSettings], Field(min_length=1)]
     encoding: EncodingSettings = EncodingSettings()
+    behaviour: BehaviourSettings | None = None
+    comparison: ComparisonSettings | None = None
+    rsa: RsaSettings | None = None
+    glm: GlmSettings | None = None
+    filters: FilterSettings | None = None
+    invariance: InvarianceSettings | None = None
     planted: PlantedSettings | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if not (self.bold or self.recordings):
+            raise ValueError("add a [bold] section, a [recordings] section, or both")
         for name, model in self.models.items():
-            if model.sees_frames and not self.recordings:
+            if not (model.events or model.arrays or self.recordings):
                 raise ValueError(f"model {name!r} needs frames: add a [recordings] section")
+        for name, sections in _NEEDS.items():
+            for needed in sections if name in self.model_fields_set else ():
+                if getattr(self, needed) is None and needed != "bold":
+                    raise ValueError(f"[{name}] needs a [{needed}] section")
         return self
+
+    @property
+    def idle(self) -> list[str]:
+        """The sections that do nothing for want of BOLD."""
+        wanting = [name for name, sections in _NEEDS.items() if "bold" in sections]
+        return [] if self.bold else [name for name in wanting if name in self.model_fields_set]
 
 
 def load_study(path: Path) -> Study:

@@ -29,7 +29,13 @@ class Step:
     def __init__(
         self, label: str | None, function: Callable[..., Any], /, *args: Any, **kwargs: Any
     ) -> None:
-        self.label, self.function, self.arguments = label, function, [list(args), kwargs]
+        self.label, self.function = label, function
+        self.arguments: list[Any] = [list(args), kwargs]
+
+    def call(self) -> Any:
+        """The result of a step that needs no other, without the cache."""
+        args, kwargs = self.arguments
+        return self.function(*args, **kwargs)
 
     def needs(self) -> Iterator["Step"]:
         found: list[Step] = []

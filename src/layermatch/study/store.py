@@ -32,7 +32,11 @@ def save(value: Any, folder: Path) -> None:
         elif isinstance(item, Recording):
             write_recording(item, path := file("h5"))
         elif isinstance(item, pd.DataFrame):
-            return {"table": encode({name: item[name].tolist() for name in item})}
+            columns = {name: item[name].tolist() for name in item}
+            return {
+                "table": encode(columns),
+                "index": item.index.tolist() if item.index.dtype.kind != "i" else None,
+            }
         elif is_dataclass(item):
             content = {field.name: getattr(item, field.name) for field in fields(item)}
             return {"class": [type(item).__module__, type(item).__name__, encode(content)]}
@@ -67,8 +71,8 @@ def load(folder: Path) -> Any:
                 return [decode(entry) for entry in item]
             case {"file": name}:
                 return _READERS[Path(name).suffix](folder / Path(name).name)
-            case {"table": columns}:
-                return pd.DataFrame(decode(columns))
+            case {"table": columns, "index": index}:
+                return pd.DataFrame(decode(columns), index)
             case {"class": [module, name, content]}:
                 return _own_dataclass(module, name)(**decode(content))
             case {"dict": pairs}:

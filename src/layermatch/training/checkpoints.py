@@ -4,7 +4,7 @@ import pickle
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -15,14 +15,31 @@ FORMAT_VERSION = 1
 T = TypeVar("T")
 
 
-class Learner(Protocol):
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+class Learner:
+    """Counts its steps, and saves the attributes named in `parts`."""
+
+    parts: tuple[str, ...] = ("network", "optimizer")
+    step = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"step": self.step} | {name: getattr(self, name).state_dict() for name in self.parts}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step = state["step"]
+        for name in self.parts:
+            getattr(self, name).load_state_dict(state[name])
 
 
-def resume(learner: Learner, path: Path, settings: dict[str, Any]) -> None:
-    """Load the checkpoint at `path`, if there is one. It must have been made with `settings`."""
+def resume(learner: Learner, path: Path, settings: dict[str, Any], weights: Path) -> None:
+    """Load the checkpoint at `path`, if there is one. It must have been made with `settings`.
+
+    `weights` is where the run will end up, which a fresh run must not take from an earlier one.
+    """
     if not path.exists():
+        if weights.exists():
+            raise InputError(
+                f"{weights} exists, without a checkpoint to go on from. Use another folder."
+            )
         return
     with reading(path, "a checkpoint", RuntimeError, KeyError, TypeError, pickle.UnpicklingError):
         saved = torch.load(path, map_location="cpu", weights_only=True)

@@ -11,6 +11,8 @@ from gymnasium.vector import VectorEnv
 from torch import Tensor, nn
 from torch.nn import functional
 
+from layermatch.data.device import precision
+from layermatch.training.checkpoints import Learner
 from layermatch.training.policy import EpsilonGreedy
 from layermatch.training.replay import Replay, Transitions
 
@@ -49,8 +51,10 @@ def td_targets(returns: Tensor, discounts: Tensor, judge: Tensor, chooser: Tenso
     return returns + discounts * judge.gather(1, chooser.argmax(1, keepdim=True))[:, 0]
 
 
-class QLearner:
-    """A network, its target copy and its optimiser."""
+class QLearner(Learner):
+    """The replay memory is not saved. A resumed run refills it by playing."""
+
+    parts = ("network", "target", "optimizer")
 
     def __init__(self, network: nn.Module, recipe: Recipe, seed: int, device: torch.device) -> None:
         self.network, self.recipe, self.seed, self.device = network.to(device), recipe, seed, device
@@ -60,18 +64,6 @@ class QLearner:
             if recipe.optimizer == "adam"
             else torch.optim.RMSprop(network.parameters(), alpha=0.95, eps=1e-6)
         )
-        self.step = 0
-        self._autocast = recipe.mixed_precision and _has_bfloat16(device)
-
-    def state_dict(self) -> dict[str, Any]:
-        """All that resuming needs. The replay memory is refilled by playing."""
-        parts = ("network", "target", "optimizer")
-        return {"step": self.step} | {name: getattr(self, name).state_dict() for name in parts}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.step = state["step"]
-        for name in ("network", "target", "optimizer"):
-            getattr(self, name).load_state_dict(state[name])
 
     def run(self, envs: VectorEnv[Any, Any, Any]) -> Iterator[list[float]]:
         """Train up to `recipe.steps`, yielding the scores of the episodes that each round ends.
@@ -86,7 +78,7 @@ class QLearner:
         policy = EpsilonGreedy(self.network, envs.num_envs, rng, recipe.longest_exploration)
         while self.step < recipe.steps:
             epsilon = np.interp(self.step, [0, recipe.epsilon_steps], [1, recipe.final_epsilon])
-            with self._precision():
+            with precision(self.device, self.recipe.mixed_precision):
                 actions = policy(stacks, float(epsilon))
             following, rewards, terminated, truncated, info = envs.step(actions)
             terminal = terminated | info.get("life_lost", False)
@@ -112,7 +104,7 @@ class QLearner:
         stacks, actions, returns, discounts, following = (
             torch.from_numpy(part).to(self.device) for part in batch
         )
-        with self._precision():
+        with precision(self.device, self.recipe.mixed_precision):
             values = self.network(stacks)
             with torch.no_grad():
                 judge = self.target(following)
@@ -120,13 +112,3 @@ class QLearner:
         self.optimizer.zero_grad()
         td_loss(values, actions, td_targets(returns, discounts, judge, chooser)).backward()
         self.optimizer.step()
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self._autocast)
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, so only the native kind counts."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

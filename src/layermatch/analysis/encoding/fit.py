@@ -56,6 +56,11 @@ class EncodingFit:
     """Runs x voxels, in the order of `runs`."""
     alphas: NDArray[np.float64]
     """Runs x voxels: the alpha that was chosen without that run."""
+    inner_scores: NDArray[np.float64]
+    """Runs x voxels: variance explained among the other runs, for choosing voxels without bias.
+
+    NaN where there was only one alpha.
+    """
     alpha_grid: NDArray[np.float64]
     runs: list[Any]
     valid: NDArray[np.bool_]
@@ -86,18 +91,35 @@ def ridge(
     inputs = Inputs(_design(x[:, varying], grouped, choose_device(device)), y, grouped)
     grid = _alpha_grid(alphas, inputs.design.sum_of_squares / varying.sum())
     valid = _valid_voxels(y, grouped)
-    run_scores, chosen = np.full((2, len(grouped.slices), y.shape[1]), np.nan)
+    run_scores, chosen, inner = np.full((3, len(grouped.slices), y.shape[1]), np.nan)
     for voxels in inputs.chunks(np.flatnonzero(valid)):
         problem = inputs.problem(inputs.targets(voxels))
-        best = problem.choose_alphas(grid)
+        best, inner[:, voxels] = problem.choose_alphas(grid)
         chosen[:, voxels] = best
         for run, batch, predicted, observed in problem.predictions(best):
             run_scores[run, voxels[batch]] = _correlation(predicted, observed)
         del problem
     constant = np.flatnonzero(~varying)
     return EncodingFit(
-        run_scores.mean(0), run_scores, chosen, grid, grouped.labels, valid, constant, inputs
+        run_scores.mean(0), run_scores, chosen, inner, grid, grouped.labels, valid, constant, inputs
     )
+
+
+def mean_absolute_weights(fit: EncodingFit, groups: ArrayLike) -> dict[Any, NDArray[np.float64]]:
+    """For each group of features, each voxel's mean absolute weight, with the voxel z-scored.
+
+    `groups` labels each feature. The weights come from all runs, at the voxel's typical alpha.
+    """
+    labels = np.delete(np.asarray(groups), fit.constant_features)
+    means = {name: np.full_like(fit.scores, np.nan) for name in dict.fromkeys(labels.tolist())}
+    for voxels in fit.inputs.chunks(np.flatnonzero(fit.valid)):
+        targets = fit.inputs.targets(voxels)
+        problem = fit.inputs.problem(targets / targets.std(1, keepdims=True))
+        for batch, weights in problem.weights(np.exp(np.log(fit.alphas[:, voxels]).mean(0))):
+            sizes = weights.abs().cpu().numpy()
+            for name, mean in means.items():
+                mean[voxels[batch]] = sizes[:, labels == name].mean(1)
+    return means
 
 
 def _correlation(predicted: Tensor, observed: Tensor) -> NDArray[np.float32]:

@@ -90,7 +90,7 @@ def _refitted_null(
         for rows in fit.inputs.runs.slices:
             targets[:, rows] = resampling.surrogates(targets[:, rows], block, rng)
         problem = fit.inputs.problem(targets)
-        null.append(_standardise(problem, problem.choose_alphas(fit.alpha_grid))[1])
+        null.append(_standardise(problem, problem.choose_alphas(fit.alpha_grid).alphas)[1])
     return np.concatenate(null)
 
 

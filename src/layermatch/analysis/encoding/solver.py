@@ -14,6 +14,7 @@ N z does not depend on alpha, so one matrix product serves the whole grid.
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from layermatch.analysis.folds import inner_splits
+from layermatch.analysis.folds import INNER_BLOCKS, inner_splits
 from layermatch.data.progress import track
 
 # Directions below this share of the largest eigenvalue hold rounding error, not data.
@@ -40,11 +41,19 @@ class Design:
         centred = features - features.mean(0)
         self.sum_of_squares = float(centred.square().sum())
         self.features = centred / self.sum_of_squares**0.5  # keeps float32 in range at any unit
+        self._rotation = None
         if features.shape[1] > len(features):
             # Ridge is blind to rotation, so the span of the rows is all that is needed.
             values, vectors = _spectrum(self.features @ self.features.T)
+            self._rotation = self.features, vectors / values.sqrt()
             self.features = vectors * values.sqrt()
         self.gram = self.features.T @ self.features
+
+    def to_features(self, weights: Tensor) -> Tensor:
+        """Weights on the rotated and rescaled features, as weights on the original ones."""
+        if self._rotation:
+            weights = (self._rotation[0].T @ (self._rotation[1] @ weights.double())).float()
+        return torch.div(weights, self.sum_of_squares**0.5)
 
     def penalties(self, alphas: NDArray[np.float64]) -> Tensor:
         """Alphas in the unit of the rescaled features."""
@@ -108,6 +117,14 @@ class _ErrorCurve:
         return torch.addmm(terms @ self.linear, z * z, self.quadratic)
 
 
+class Choice(NamedTuple):
+    """Outer folds x voxels."""
+
+    alphas: NDArray[np.float64]
+    explained: NDArray[np.float64]
+    """The share of variance that the inner folds explain at that alpha."""
+
+
 class Problem:
     """A design and float32 targets (voxels x volumes) on one device."""
 
@@ -117,7 +134,7 @@ class Problem:
 
     @cached_property
     def _cross(self) -> Tensor:
-        return self.targets @ self.design.features.float()
+        return torch.mm(self.targets, self.design.features.float())
 
     def inner_errors(self, grid: NDArray[np.float64]) -> Tensor:
         """Outer folds x voxels x alphas: inner error summed over folds, up to a constant."""
@@ -137,11 +154,23 @@ class Problem:
                     errors[fold, batch] += curve(z, parts[part], intercept)
         return errors
 
-    def choose_alphas(self, grid: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Outer folds x voxels: the alpha with the least inner error."""
+    def choose_alphas(self, grid: NDArray[np.float64]) -> Choice:
+        """The alpha with the least inner error. A grid of one alpha needs no inner folds."""
+        shape = len(self.design.runs), len(self.targets)
         if len(grid) == 1:
-            return np.full((len(self.design.runs), len(self.targets)), grid[0])
-        return np.asarray(grid[self.inner_errors(grid).argmin(2).cpu().numpy()])
+            return Choice(np.full(shape, grid[0]), np.full(shape, np.nan))
+        errors, best = self.inner_errors(grid).min(2)
+        variances = torch.stack([self.targets[:, rows].var(1) for rows in self.design.runs])
+        others = (variances.sum(0) - variances) * (INNER_BLOCKS if shape[0] == 2 else 1)
+        return Choice(grid[best.cpu().numpy()], (-errors / others).cpu().numpy())
+
+    def weights(self, alphas: NDArray[np.float64]) -> Iterator[tuple[slice, Tensor]]:
+        """Yield (voxels, voxels x features) from a fit to all runs, in the features' own unit."""
+        training, penalties = TrainingSet(self.design, (slice(0),)), self.design.penalties(alphas)
+        back = self.design.to_features(training.vectors).T
+        for batch in self.batches:
+            z, _ = training.project(self.targets[batch], self._cross[batch])
+            yield batch, (z / (training.values + penalties[batch, None])).float() @ back
 
     def predictions(
         self, alphas: NDArray[np.float64]

@@ -10,7 +10,7 @@ from layermatch.analysis.resampling import TAIL_SHARE
 from layermatch.report import brains, charts
 from layermatch.report.section import Section, file_name
 from layermatch.study.fits import CleanBold, Scores
-from layermatch.study.plan import Plan, Subject
+from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import EncodingSettings
 from layermatch.study.steps import Step
 
@@ -27,9 +27,10 @@ def steps(plan: Plan) -> list[Step]:
             {name: plan.scores(dataset, model) for name, model in models.items()},
             {name: plan.layer_scores(dataset, model) for name, model in models.items()},
             plan.study.encoding,
-            plan.inputs.simulated,
+            plan.look,
         )
         for dataset, models in plan.models.items()
+        if plan.study.bold and models
     ]
 
 
@@ -39,9 +40,9 @@ def section(
     scores: dict[str, Scores],
     layers: dict[str, LayerScores | None],
     settings: EncodingSettings,
-    simulated: bool,
+    look: Look,
 ) -> Section:
-    out = Section("Encoding models", subject.name, simulated)
+    out = Section("Encoding models", subject.name, look.simulated, folded=look.many)
     significant = {name: result.p_fdr <= settings.q for name, result in scores.items()}
     out.text(
         "Each model predicts every voxel in runs that it was not fitted on. The score is the "
@@ -52,13 +53,15 @@ def section(
     out.table("encoding", "Scores by model", summary)
     for number, (name, result) in enumerate(scores.items()):
         voxels = _voxel_files(out, subject, name, result, layers[name], significant[name])
-        if number == 0 or significant[name].any():
+        if number == 0 or (significant[name].any() and not look.many):
             _score_map(out, subject, bold, name, result, significant[name], voxels)
         out.notes += [f"Model {name!r}: {note}" for note in result.notes]
     out.figure(
         "distributions",
         "Distribution of scores over voxels",
-        charts.score_histograms({n: result.r for n, result in scores.items()}, significant),
+        charts.score_histograms(
+            {n: result.r for n, result in scores.items()}, significant, look.colours
+        ),
         "Grey is every voxel and colour the significant ones. Voxels that a model does not "
         "predict scatter around 0. The count is on a log scale.",
         table="encoding",

@@ -15,7 +15,7 @@ from layermatch.study.steps import Step
 
 def steps(plan: Plan) -> list[Step]:
     """The study's first model is the one that is held against the truth."""
-    if not plan.study.planted:
+    if not (plan.study.planted and plan.study.bold):
         return []
     return [
         Step(
@@ -27,6 +27,7 @@ def steps(plan: Plan) -> list[Step]:
             plan.scores(dataset, model),
             plan.layer_scores(dataset, model),
             plan.study.encoding.q,
+            plan.look.many,
         )
         for dataset, models in plan.models.items()
         for model in list(models.values())[:1]
@@ -40,9 +41,10 @@ def section(
     scores: Scores,
     layers: LayerScores | None,
     q: float,
+    folded: bool,
 ) -> Section:
-    out = Section("Planted against recovered", subject.name, simulated=True)
-    significant, planted = scores.p_fdr <= q, truth.labels > 0
+    out = Section("Planted against recovered", subject.name, simulated=True, folded=folded)
+    significant, planted = scores.p_fdr <= q, np.append(0, truth.table["r"])[truth.labels] > 0
     found, false = (significant & planted).sum(), (significant & ~planted).sum()
     out.text(
         f"The simulation put a signal in {planted.sum():,} voxels and only noise in the other "
@@ -52,7 +54,7 @@ def section(
     )
     table = _recovery(truth, scores, significant, layers or {})
     out.table("planted", "Recovery by region", table)
-    if layers:
+    if layers and set(layers) & set(truth.table["source"]):
         _layer_figures(out, subject, truth, bold, significant, layers, table)
     return out
 
@@ -104,7 +106,9 @@ def _layer_figures(
     out.figure(
         "planted_layers",
         "How well each layer alone predicts each region",
-        charts.heatmap(means, "Layer fitted", "Region (what was planted)", "Mean held-out r"),
+        charts.heatmaps(
+            {"": means}, "Mean held-out r", "Layer fitted", "Region (what was planted)"
+        ),
         "The planted layer should lead its row. The others score above 0 too, because the layers "
         "of one network are correlated. Scores stay below the planted r, which only the true "
         "weights and the true haemodynamic response would reach.",

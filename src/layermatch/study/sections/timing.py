@@ -9,8 +9,9 @@ from layermatch.report import timelines
 from layermatch.report.section import Section
 from layermatch.study import fits
 from layermatch.study.alignment import Alignment
+from layermatch.study.imaging import Imaging
 from layermatch.study.inputs import Run
-from layermatch.study.plan import Plan
+from layermatch.study.plan import Look, Plan
 from layermatch.study.steps import Step
 
 # A peak this far from 0, and this much higher, is more than differences in haemodynamics explain.
@@ -20,12 +21,18 @@ SUSPECT_OFFSET_S, SUSPECT_GAIN_R = 4, 0.05
 def steps(plan: Plan) -> list[Step]:
     found = []
     for dataset, models in plan.models.items():
-        first, runs = next(iter(models.values())), dataset.runs
-        data = first.design, plan.bold(dataset), runs[0].scan.tr_s, plan.study.seed
+        if not (dataset.imaging and models):
+            continue
+        first, runs = (
+            next(iter(models.values())),
+            dict(zip(dataset.labels, dataset.imaging, strict=True)),
+        )
+        data = first.design, plan.bold(dataset), dataset.imaging[0].scan.tr_s, plan.study.seed
         sweep = Step(f"Checking timing {dataset.name}".strip(), fits.sweep_offsets, *data)
-        alignments = {run.file.label: run.alignment for run in runs if run.alignment}
-        table = pd.DataFrame([_row(run) for run in runs])
-        arguments = dataset.name, first.name, table, alignments, sweep, plan.inputs.simulated
+        alignments = {label: run.alignment for label, run in runs.items() if run.alignment}
+        table = pd.DataFrame([_row(label, run) for label, run in runs.items()])
+        files = pd.DataFrame([_files(run) for run in dataset.runs])
+        arguments = dataset.name, first.name, table, files, alignments, sweep, plan.look
         found.append(Step(f"Drawing timing {dataset.name}".strip(), section, *arguments))
     return found
 
@@ -34,12 +41,14 @@ def section(
     subject: str,
     model: str,
     runs: pd.DataFrame,
+    files: pd.DataFrame,
     alignments: dict[str, Alignment],
     sweep: pd.DataFrame,
-    simulated: bool,
+    look: Look,
 ) -> Section:
-    out = Section("Timing check", subject, simulated)
+    out = Section("Timing check", subject, look.simulated, folded=look.many)
     out.table("timing", "Runs", runs)
+    out.table("files", "The files that were paired", files, shown=False)
     if alignments:
         pulses = {run: (a.pulses_s, a.pulse_errors_s) for run, a in alignments.items()}
         out.figure(
@@ -76,10 +85,16 @@ def _sweep_figure(out: Section, subject: str, model: str, sweep: pd.DataFrame) -
         )
 
 
-def _row(run: Run) -> dict[str, Any]:
+def _files(run: Run) -> dict[str, str]:
+    paths = {"bold": run.file.path} | ({"recording": run.play.path} if run.play else {})
+    paths |= {f"model {name}": path for name, path in run.sources.items()}
+    return {"run": run.file.label} | {kind: path.name for kind, path in paths.items()}
+
+
+def _row(label: str, run: Imaging) -> dict[str, Any]:
     scan, analysed = run.scan, run.scan.times_s[run.volumes]
     row = {
-        "run": run.file.label,
+        "run": label,
         "tr_s": scan.tr_s,
         "volumes": len(scan.times_s),
         "analysed": len(analysed),

@@ -4,7 +4,6 @@ from collections import deque
 from dataclasses import replace
 
 import numpy as np
-from ale_py import ALEInterface, LoggerMode, roms
 from numpy.typing import NDArray
 
 from layermatch.data.errors import InputError
@@ -15,7 +14,7 @@ from layermatch.networks.frames import FrameStack, to_grey
 from layermatch.networks.network import Network
 from layermatch.training.policy import EpsilonGreedy
 from layermatch.worlds.atari.agents import check_agent
-from layermatch.worlds.atari.games import FRAME_RATE_HZ, MAX_NOOPS, find_game
+from layermatch.worlds.atari.games import FRAME_RATE_HZ, MAX_NOOPS, emulator, find_game
 
 
 def collect(
@@ -48,16 +47,6 @@ def collect(
         replace(console.recording(start_s), info=info | {"run": str(run)})
         for run, console in enumerate(consoles, 1)
     ]
-
-
-def emulator(game: str, seed: int) -> ALEInterface:
-    """One console without sticky actions."""
-    ALEInterface.setLoggerMode(LoggerMode.Error)
-    ale = ALEInterface()
-    ale.setInt("random_seed", seed)
-    ale.setFloat("repeat_action_probability", 0)
-    ale.loadROM(str(roms.get_rom_path(game)))
-    return ale
 
 
 class _Console:

@@ -1,16 +1,21 @@
 """The games, and the emulator set up as the agents see it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from ale_py import ALEInterface, LoggerMode, roms
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium.spaces import Discrete
 from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from layermatch.data.errors import unknown
+from layermatch.data.errors import InputError, unknown
+from layermatch.data.recording import Recording
 from layermatch.networks.frames import FrameStack
+from layermatch.worlds.atari import screens
 
 FRAME_RATE_HZ = 60
 MAX_NOOPS = 30
@@ -19,26 +24,71 @@ PREPROCESSING = FrameStack()
 
 @dataclass(frozen=True)
 class Game:
-    """A ROM and the ALE action behind each of the agent's outputs."""
+    """All that layermatch knows about one game."""
 
     name: str
+    """ALE's name for the ROM."""
     actions: tuple[int, ...]
+    """The ALE action behind each of the agent's outputs."""
+    annotate: Callable[[Recording], pd.DataFrame]
+    objects: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Annotations that make up the game's state, in groups."""
+    nuisance: str | None = None
+    """An annotation that changes the screen much and the right action little."""
+    covariates: tuple[str, ...] = ()
+    """Signals that the action-value GLM controls for, beyond those that every game has."""
+    scoreboard: tuple[slice, slice] | None = None
+    """Rows and columns that are frozen before analysis."""
 
 
 GAMES = {
     game.name: game
     for game in (
-        Game("pong", actions=(0, 3, 4)),
-        Game("enduro", actions=(0, 1, 3, 4, 5, 8, 9, 11, 12)),
-        Game("space_invaders", actions=(0, 1, 3, 4, 11, 12)),
+        Game(
+            "pong",
+            actions=(0, 3, 4),
+            annotate=screens.pong,
+            objects={
+                "ball position": ("ball_x", "ball_y"),
+                "ball velocity": ("ball_vx", "ball_vy"),
+                "paddles": ("left_paddle", "right_paddle"),
+            },
+        ),
+        Game(
+            "enduro",
+            actions=(0, 1, 3, 4, 5, 8, 9, 11, 12),
+            annotate=screens.enduro,
+            nuisance="weather",
+            covariates=("brake_value",),
+            scoreboard=(slice(161, 191), slice(48, 112)),
+        ),
+        Game(
+            "space_invaders",
+            actions=(0, 1, 3, 4, 11, 12),
+            annotate=screens.space_invaders,
+            nuisance="invaders",
+            covariates=("fire_value", "invaders"),
+        ),
     )
 }
 
 
-def find_game(name: str) -> Game:
+def find_game(name: str | None) -> Game:
+    if name is None:
+        raise InputError(f"The recording's `info` must name its game: {', '.join(GAMES)}.")
     if name not in GAMES:
         raise unknown("game", name, GAMES)
     return GAMES[name]
+
+
+def emulator(game: str, seed: int) -> ALEInterface:
+    """One console without sticky actions."""
+    ALEInterface.setLoggerMode(LoggerMode.Error)
+    ale = ALEInterface()
+    ale.setInt("random_seed", seed)
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(str(roms.get_rom_path(game)))
+    return ale
 
 
 class _AgentView(VectorWrapper[Any, Any, Any]):

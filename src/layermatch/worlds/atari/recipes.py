@@ -1,5 +1,6 @@
-"""Training recipes for the Atari agents."""
+"""Training recipes for the Atari agents and autoencoders."""
 
+from layermatch.training.fitting import Schedule
 from layermatch.training.qlearning import Recipe
 
 RECIPES = {
@@ -42,4 +43,10 @@ RECIPES = {
         favour_contrast=False,
         mixed_precision=False,
     ),
+}
+
+VAE_RECIPES = {
+    "quick": Schedule(epochs=5, batch_size=16, learning_rate=5e-4, mixed_precision=True),
+    # The paper gives only the epochs.
+    "paper": Schedule(epochs=1000, batch_size=32, learning_rate=1e-4, mixed_precision=False),
 }

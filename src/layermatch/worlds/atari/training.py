@@ -37,17 +37,17 @@ def train(
     settings = {"game": game, "seed": seed, **asdict(recipe)}
     # A run may be given more steps, so they are not among the settings that must match.
     fixed = {name: value for name, value in settings.items() if name != "steps"}
-    checkpoint = folder / "checkpoint.pt"
+    checkpoint, weights = folder / "checkpoint.pt", folder / f"{game}.safetensors"
     with (
         favouring_contrast(network) if recipe.favour_contrast else nullcontext(),
         closing(make_envs(rules, recipe.n_envs, torch.get_num_threads())) as envs,
     ):
         learner = QLearner(network, recipe, seed, choose_device(device))
-        resume(learner, checkpoint, fixed)
+        resume(learner, checkpoint, fixed, weights)
         for scores in checkpointed(learner.run(envs), learner, checkpoint, fixed, checkpoint_s):
             yield learner.step, scores
     network.provenance.update(settings, steps=learner.step)
-    save_network(network, folder / f"{game}.safetensors")
+    save_network(network, weights)
 
 
 def evaluate(

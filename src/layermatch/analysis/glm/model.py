@@ -1,0 +1,150 @@
+"""One GLM over all runs, with effects that they share and nuisance regressors of their own."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from nilearn.glm import ARModel, OLSModel
+from numpy.typing import NDArray
+from scipy import stats
+
+from layermatch.analysis.arrays import varies
+from layermatch.analysis.cleaning import nuisance_basis, regress_out
+from layermatch.analysis.glm.noise import autocorrelations, noise_classes
+from layermatch.data.errors import InputError, unknown
+from layermatch.data.progress import track
+
+_VOXELS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A t map for one regressor, or an F map for several. Dead voxels are NaN."""
+
+    values: NDArray[np.float64]
+    p: NDArray[np.float64]
+    """Uncorrected. For t it is one-sided, for a positive effect."""
+    effect: NDArray[np.float64] | None
+    n_regressors: int
+
+
+@dataclass(frozen=True, eq=False)
+class GlmFit:
+    statistics: dict[str, Statistic]
+    degrees_of_freedom: float
+    dropped: list[str]
+    """Regressors that never vary."""
+    null_fields: NDArray[np.float32]
+    """Fields x voxels: standard normal maps with the spatial correlation of the residuals."""
+
+
+def fit_glm(
+    regressors: Sequence[pd.DataFrame],
+    bold: Sequence[NDArray[Any]],
+    tests: Mapping[str, Sequence[str]],
+    *,
+    nuisance: Sequence[NDArray[np.float64]] | None = None,
+    ar_order: int = 5,
+    fields: int = 1000,
+    seed: int = 0,
+) -> GlmFit:
+    """Each of `regressors`, `bold` (volumes x voxels) and `nuisance` has one item for each run.
+
+    Regressors are matched by name, and are 0 in a run that lacks them. Every run gets an intercept.
+    `tests` names groups of regressors: one gives a t test, and several an F test.
+    """
+    if [len(run) for run in regressors] != [len(run) for run in bold] or not 1 <= ar_order <= 10:
+        raise InputError("Each run needs regressors for every volume, and `ar_order` is 1 to 10.")
+    given = nuisance or [np.zeros((len(run), 0)) for run in bold]
+    own = [np.column_stack([np.ones(len(run)), nuisance_basis(run)]) for run in given]
+    shared, names, dropped = _shared_design(regressors, given)
+    contrasts = {name: _contrast(name, group, names, dropped) for name, group in tests.items()}
+    valid = np.flatnonzero(np.all([varies(run) for run in bold], axis=0))
+    free = sum(len(run) - run.shape[1] for run in own) - len(names)
+    if not valid.size or free < 5 * (1 + 2 * ar_order):
+        raise InputError(f"A GLM needs more data than {valid.size} voxels, {free} free volumes.")
+
+    rng = np.random.default_rng(seed)
+    draws = rng.standard_normal((fields, sum(map(len, own))), np.float32)
+    null = np.full((fields, bold[0].shape[1]), np.nan, np.float32)
+    values, effects = np.full((2, len(tests), bold[0].shape[1]), np.nan)
+    classes = noise_classes(_noise(bold, shared, own, valid, ar_order), seed)
+    for members, rho in track(classes, "noise classes"):
+        whiteners = [ARModel(run, rho) for run in own]
+        model = OLSModel(_whitened(whiteners, shared))
+        for voxels in np.array_split(valid[members], len(members) // _VOXELS_AT_ONCE + 1):
+            result = model.fit(_whitened(whiteners, [run[:, voxels] for run in bold]))
+            residuals = result.whitened_residuals
+            squares = np.einsum("tv,tv->v", residuals, residuals)
+            null[:, voxels] = draws @ (residuals / np.sqrt(squares)).astype(np.float32)
+            for row, columns in enumerate(contrasts.values()):
+                values[row, voxels] = _test(result, columns, squares / free)
+                effects[row, voxels] = result.theta[columns[0]]
+    # The noise model is estimated too. For slow regressors that costs this much (Worsley, 2005).
+    df = free / (1 + 2 * ar_order)
+    rows = zip(contrasts.items(), values, effects, strict=True)
+    statistics = {name: _statistic(v, effect, len(c), df) for (name, c), v, effect in rows}
+    return GlmFit(statistics, df, dropped, null)
+
+
+def _shared_design(
+    regressors: Sequence[pd.DataFrame], nuisance: Sequence[NDArray[np.float64]]
+) -> tuple[list[NDArray[np.float64]], list[str], list[str]]:
+    names = list(dict.fromkeys(name for run in regressors for name in run.columns))
+    runs = [run.reindex(columns=names, fill_value=0).to_numpy(np.float64) for run in regressors]
+    if not all(np.isfinite(run).all() for run in runs):
+        raise InputError("A regressor has a missing value.")
+    left = np.vstack([regress_out(*run) for run in zip(runs, nuisance, strict=True)])
+    alive = varies(left)
+    kept, unit = np.array(names)[alive], left[:, alive] / np.linalg.norm(left[:, alive], axis=0)
+    if (repeats := np.abs(np.linalg.qr(unit).R.diagonal()) < 1e-6).any():
+        raise InputError(f"Regressor {str(kept[repeats][0])!r} is a sum of others. Remove one.")
+    return [run[:, alive] for run in runs], kept.tolist(), np.array(names)[~alive].tolist()
+
+
+def _contrast(test: str, group: Sequence[str], names: list[str], dropped: list[str]) -> list[int]:
+    if absent := [name for name in group if name not in names + dropped]:
+        raise unknown("regressor", absent[0], names)
+    if not (columns := [names.index(name) for name in group if name in names]):
+        raise InputError(f"No regressor of the test {test!r} varies.")
+    return columns
+
+
+def _noise(
+    bold: Sequence[NDArray[Any]],
+    shared: list[NDArray[np.float64]],
+    own: list[NDArray[np.float64]],
+    valid: NDArray[np.intp],
+    order: int,
+) -> NDArray[np.float64]:
+    designs = [np.hstack(parts) for parts in zip(shared, own, strict=True)]
+    scaled = [design / np.linalg.norm(design, axis=0).clip(1e-30) for design in designs]
+    with np.errstate(invalid="ignore"):
+        return autocorrelations(bold, scaled, order)[valid]
+
+
+def _whitened(whiteners: list[ARModel], runs: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+    """Each run whitened on its own and freed of its nuisance, so no lag crosses an edge."""
+    centred = [run - run.mean(0, dtype=np.float64) for run in runs]
+    return np.vstack(
+        [w.fit(run).whitened_residuals for w, run in zip(whiteners, centred, strict=True)]
+    )
+
+
+def _test(result: Any, columns: list[int], variance: NDArray[np.float64]) -> NDArray[np.float64]:
+    theta, covariance = result.theta[columns], result.cov[np.ix_(columns, columns)]
+    if len(columns) == 1:
+        return np.asarray(theta[0] / np.sqrt(covariance[0, 0] * variance))
+    return np.asarray(
+        np.sum(theta * np.linalg.solve(covariance, theta), 0) / len(columns) / variance
+    )
+
+
+def _statistic(
+    values: NDArray[np.float64], effect: NDArray[np.float64], count: int, df: float
+) -> Statistic:
+    if count == 1:
+        return Statistic(values, stats.t.sf(values, df), effect, 1)
+    return Statistic(values, stats.f.sf(values, count, df), None, count)

@@ -1,0 +1,97 @@
+"""Similarity between RDMs. Each method maps an RDM to a vector, and takes inner products."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from layermatch.analysis.rsa.matrices import RDM
+from layermatch.data.errors import InputError, located, unknown
+
+Vector = NDArray[np.float64]
+Pairs = NDArray[np.bool_]
+
+
+def centred_ranks(values: NDArray[np.float32]) -> Vector:
+    """Mean ranks of non-negative values, less their mean.
+
+    Such floats sort like their bits, so one integer can hold both the value and its place.
+    """
+    packed = np.abs(values).view(np.uint32).astype(np.uint64) << np.uint64(32)
+    packed |= np.arange(len(values), dtype=np.uint64)
+    packed.sort()
+    ordered = packed >> np.uint64(32)
+    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    ranks = np.empty(len(values))
+    ranks[packed.astype(np.uint32)] = np.repeat(
+        (edges[:-1] + edges[1:] - len(values)) / 2, np.diff(edges)
+    )
+    return ranks
+
+
+def _unit(vector: Vector) -> Vector:
+    if not (length := np.linalg.norm(vector)):
+        raise InputError("all its distances are equal, so it has no correlation with another.")
+    return vector / length
+
+
+def _pearson(rdm: RDM, pairs: Pairs) -> Vector:
+    values = rdm.distances[pairs].astype(np.float64)
+    return _unit(values - values.mean())
+
+
+def _spearman(rdm: RDM, pairs: Pairs) -> Vector:
+    return _unit(centred_ranks(rdm.distances[pairs]))
+
+
+def _rho_a(rdm: RDM, pairs: Pairs) -> Vector:
+    """Spearman's rho, averaged over all ways to break ties."""
+    ranks = centred_ranks(rdm.distances[pairs])
+    return np.asarray(ranks * np.sqrt(12 / (float(len(ranks)) ** 3 - len(ranks))))
+
+
+def _whitened_cosine(rdm: RDM, pairs: Pairs) -> Vector:
+    """Whitening for the pairs' shared items is the same as centring rows and columns."""
+    if pairs.sum() < len(rdm) * (len(rdm) - 1) // 2:
+        raise InputError("the whitened cosine needs every pair, so it cannot be used with groups.")
+    means = rdm.distances.mean(0, dtype=np.float64)
+    return _unit((rdm.distances - means - means[:, None] + means.mean()).ravel())
+
+
+METHODS: dict[str, Callable[[RDM, Pairs], Vector]] = {
+    "spearman": _spearman,
+    "rho_a": _rho_a,
+    "pearson": _pearson,
+    "whitened_cosine": _whitened_cosine,
+}
+
+
+def compare(rdms: Mapping[Any, RDM], method: str = "spearman") -> pd.DataFrame:
+    """Names x names. Items are aligned by label, and only pairs that every RDM has are used."""
+    aligned, pairs = align(rdms)
+    vectors = np.stack([embed(name, rdm, pairs, method) for name, rdm in aligned.items()])
+    return pd.DataFrame(np.clip(vectors @ vectors.T, -1, 1), index=list(rdms), columns=list(rdms))
+
+
+def align(rdms: Mapping[Any, RDM]) -> tuple[dict[Any, RDM], Pairs]:
+    """The RDMs in the first one's order of items, and the pairs that they share."""
+    if not rdms or not all(isinstance(rdm, RDM) for rdm in rdms.values()):
+        raise InputError("Give a dict of names and RDMs from `rsa.rdm`.")
+    first = next(iter(rdms.values()))
+    aligned = {name: rdm.ordered(first.labels) for name, rdm in rdms.items()}
+    pairs = first.pairs
+    for rdm in aligned.values():
+        if rdm.groups is not None and not np.array_equal(rdm.groups, first.groups):  # type: ignore[arg-type]
+            pairs &= rdm.pairs
+    if pairs.sum() < 2:
+        raise InputError(f"The RDMs share {pairs.sum()} pairs, and a comparison needs 2 or more.")
+    return aligned, pairs
+
+
+def embed(name: Any, rdm: RDM, pairs: Pairs, method: str) -> Vector:
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    with located(f"RDM {name!r}"):
+        return METHODS[method](rdm, pairs)

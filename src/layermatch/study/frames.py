@@ -1,0 +1,35 @@
+"""Steps that look at a network frame by frame."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layermatch.data.basis import Basis
+from layermatch.data.device import choose_device
+from layermatch.data.recording import Recording
+from layermatch.networks import record
+from layermatch.networks.network import Network
+
+Layers = dict[str, NDArray[np.float32]]
+# As in the paper, a run's first frames are left out.
+SKIPPED_FRAMES = 100
+
+
+def sampled_frames(play: Recording, every: int) -> NDArray[np.intp]:
+    return np.arange(min(SKIPPED_FRAMES, len(play) // 10), len(play), every)
+
+
+def sample_layers(
+    network: Network, kept: dict[str, Basis] | list[str], play: Recording, every: int, device: str
+) -> Layers:
+    """At the sampled frames, each layer's components, or its units if `kept` only names layers."""
+    reduce = (
+        {name: basis.project for name, basis in kept.items()} if isinstance(kept, dict) else None
+    )
+    samples = sampled_frames(play, every)
+    return record(
+        network.to(choose_device(device)), play, list(kept), reduce=reduce, samples=samples
+    ).layers
+
+
+def q_values(network: Network, play: Recording, device: str) -> NDArray[np.float32]:
+    return record(network.to(choose_device(device)), play, ["output"])["output"]

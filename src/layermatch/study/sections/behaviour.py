@@ -1,0 +1,198 @@
+"""The agent against the player's actions."""
+
+from typing import Any
+
+import pandas as pd
+
+from layermatch.data.errors import InputError
+from layermatch.report import charts
+from layermatch.report.section import Section
+from layermatch.study.compute import behaviour
+from layermatch.study.inputs import Dataset
+from layermatch.study.plan import Look, Plan, Subject
+from layermatch.study.schema import BehaviourSettings
+from layermatch.study.steps import Step
+
+Results = list[dict[str, Any]]
+
+
+def steps(plan: Plan) -> list[Step]:
+    if not (settings := plan.study.behaviour):
+        return []
+    results = [_results(plan, dataset, settings) for dataset in plan.datasets]
+    return [Step("Drawing behaviour", section, results, settings, plan.look)]
+
+
+def moves(dataset: Dataset, every: int) -> Step:
+    behaviour.find_moves([play.recording for play in dataset.plays], dataset.labels, every)
+    return Step(None, behaviour.find_moves, [p.step for p in dataset.plays], dataset.labels, every)
+
+
+def _results(plan: Plan, dataset: Dataset, settings: BehaviourSettings) -> dict[str, Any]:
+    agent, seed, device = plan.agent(dataset, settings), plan.study.seed, plan.study.device
+    others = [m for m in plan.models[dataset].values() if m.network]
+    if settings.baselines is not None:
+        others = plan.named(dataset, settings.baselines)
+    if blind := [model.name for model in others if not model.network]:
+        raise InputError(f"Model {blind[0]!r} sees no frames, so it cannot be a baseline.")
+    plays, moved, q = (
+        [p.step for p in dataset.plays],
+        moves(dataset, settings.every),
+        plan.q_values(agent),
+    )
+    samples = {m.name: plan.sampled(m, settings.every) for m in [agent, *others]}
+    without = "Decoding without each layer", dataset, behaviour.decode_without_layers
+    return {
+        "subject": plan.subject(dataset),
+        "shares": Step(None, behaviour.action_shares, plays, q),
+        "values": plan.step(
+            "Action values", dataset, behaviour.value_by_move, plays, q, moved, settings, seed
+        ),
+        "decoding": {
+            name: plan.step(
+                f"Decoding from {name}",
+                dataset,
+                behaviour.decode_moves,
+                own,
+                moved,
+                settings,
+                seed,
+                device,
+            )
+            for name, own in samples.items()
+        },
+        "without": plan.step(*without, samples[agent.name], moved, device)
+        if len(agent.layers) > 1
+        else {},
+    }
+
+
+def section(results: Results, settings: BehaviourSettings, look: Look) -> Section:
+    out = Section("Behaviour", simulated=look.simulated)
+    shares = pd.concat([r["subject"].label(r["shares"]) for r in results])
+    out.table("actions", "Actions", shares, shown=False)
+    out.figure(
+        "actions",
+        "Actions of the player, and of the DQN on the same frames",
+        charts.bars(shares, "action", "frames_percent", "Frames (%)", hue="chooser"),
+        "People rest more than a DQN does, since moving costs them effort. Dots are participants.",
+        table="actions",
+    )
+    _values(out, results)
+    _decoding(out, results, look)
+    if any(result["without"] for result in results):
+        _layers(out, results)
+    _describe(out, settings)
+    return out
+
+
+def _values(out: Section, results: Results) -> None:
+    means = [
+        r["subject"].columns
+        | {"player moved": moved, "value of": valued, "advantage": r["values"].means[i, j]}
+        for r in results
+        for i, moved in enumerate(behaviour.SIDES)
+        for j, valued in enumerate(behaviour.SIDES)
+    ]
+    out.table("advantages", "Advantages", table := pd.DataFrame(means), shown=False)
+    out.figure(
+        "advantages",
+        "The DQN's value of each direction, by the direction that the player took",
+        charts.bars(table, "player moved", "advantage", "Action advantage (z)", hue="value of"),
+        "If the DQN's policy resembles the player's, each direction is valued more when it is the "
+        "one taken. Dots are participants.",
+        table="advantages",
+    )
+    tests = [
+        r["subject"].columns | {"interaction": r["values"].effect, "p": r["values"].p}
+        for r in results
+    ]
+    out.table("interaction", "Test of that interaction", pd.DataFrame(tests))
+
+
+def _decoding(out: Section, results: Results, look: Look) -> None:
+    rows, by_run = [], []
+    for result in results:
+        subject: Subject = result["subject"]
+        for name, decoded in result["decoding"].items():
+            rows.append(subject.columns | {"model": name} | decoded["row"])
+            runs = pd.DataFrame(
+                {"model": name, "run": subject.runs, "balanced_percent": 100 * decoded["runs"]}
+            )
+            by_run.append(subject.label(runs))
+    table = pd.DataFrame(rows)
+    out.figure(
+        "decoding",
+        "Decoding left against right from each model",
+        charts.bars(
+            table,
+            "model",
+            "balanced_percent",
+            "Balanced accuracy (%)",
+            colours=look.colours,
+            baseline=50,
+        ),
+        "Chance is 50%. A held button moves the player's sprite, so any view of the screen decodes "
+        "it somewhat: compare the DQN with the other bars, not only with chance. Dots are "
+        "participants.",
+        table="decoding",
+    )
+    out.table("decoding", "Decoding, with the range of its shuffled null", table)
+    out.table("decoding-runs", "Decoding by held-out run", pd.concat(by_run), shown=False)
+
+
+def _layers(out: Section, results: Results) -> None:
+    rows = [
+        r["subject"].columns
+        | {
+            "layer": layer,
+            "mean_weight": main["weights"][layer],
+            "added_points": main["row"]["balanced_percent"] - without,
+        }
+        for r in results
+        for main in list(r["decoding"].values())[:1]
+        for layer, without in r["without"].items()
+    ]
+    out.table("decoding-layers", "Layers in decoding", table := pd.DataFrame(rows), shown=False)
+    out.figure(
+        "decoding-weights",
+        "Weight of each layer in the decoder",
+        charts.bars(table, "layer", "mean_weight", "Mean absolute weight"),
+        "From a fit to all runs. Layers are correlated, so a large weight does not show that a "
+        "layer is needed.",
+        table="decoding-layers",
+    )
+    out.figure(
+        "decoding-added",
+        "Accuracy that each layer alone adds",
+        charts.bars(table, "layer", "added_points", "Balanced accuracy (points)"),
+        "Held-out accuracy with all layers, less that without this one.",
+        table="decoding-layers",
+    )
+
+
+def _describe(out: Section, settings: BehaviourSettings) -> None:
+    shuffles = (
+        f"{settings.permutations:,} shuffles of the moves in blocks of {settings.block} within "
+        f"runs (smallest possible p {1 / (settings.permutations + 1):.1e})"
+    )
+    tests = (
+        f"Both were tested, one-sided, against {shuffles}. The decoder was trained again on each "
+        "shuffle, and for the test its penalty was fixed in advance."
+    )
+    if settings.test == "paper":
+        tests = (
+            "As in Cross et al., the interaction was tested in a linear model over frames, and the "
+            f"decoder against {shuffles} with its predictions fixed."
+        )
+        out.notes.append(
+            "The behaviour tests are Cross et al.'s, which give too many false positives."
+        )
+    out.methods.append(
+        f"Behaviour was analysed on one frame in {settings.every}, where the player's next action "
+        "moved left or right. Advantages were Q-values less their mean over actions, smoothed by "
+        f"LOWESS over {settings.smoothing:g} of a run and z-scored, and we measured their "
+        "interaction with the move. Moves were decoded from each model's components by L1 logistic "
+        "regression with balanced classes, leaving out one run at a time, with the penalty chosen "
+        f"on the training runs. {tests}"
+    )

@@ -1,0 +1,92 @@
+"""Whether regions prefer the filters that ignore a game's nuisance."""
+
+from typing import Any
+
+import pandas as pd
+
+from layermatch.analysis.invariance import invariance_scores
+from layermatch.data.errors import InputError
+from layermatch.report import charts
+from layermatch.report.section import Section
+from layermatch.study.compute import filters
+from layermatch.study.inputs import Dataset
+from layermatch.study.plan import Look, Plan
+from layermatch.study.schema import FilterSettings
+from layermatch.study.sections.filters import information, predictivity
+from layermatch.study.steps import Step
+from layermatch.worlds.atari.games import find_game
+
+
+def steps(plan: Plan) -> list[Step]:
+    if not (plan.study.invariance and (settings := plan.study.filters)):
+        return []
+    results = [
+        {
+            "subject": plan.subject(dataset),
+            "nuisance": nuisance,
+            "information": information(plan, datasets, nuisance, True, settings),
+            "checks": _checks(plan, dataset, settings),
+            "neural": predictivity(plan, dataset, settings) if plan.regions[dataset] else None,
+        }
+        for datasets in plan.by_task().values()
+        if (nuisance := find_game(datasets[0].game).nuisance)
+        for dataset in datasets
+    ]
+    if not results:
+        raise InputError("[invariance] needs a game with a nuisance: enduro or space_invaders.")
+    return [Step("Drawing invariance", section, results, plan.look)]
+
+
+def _checks(plan: Plan, dataset: Dataset, settings: FilterSettings) -> Step:
+    pixels = [m for m in plan.models[dataset].values() if m.settings.pixels]
+    samples = plan.sampled(pixels[0], settings.every) if pixels else None
+    plays, signals = [p.step for p in dataset.plays], [p.signals for p in dataset.plays]
+    return plan.step(
+        "Checking the nuisance",
+        dataset,
+        filters.nuisance_checks,
+        plays,
+        signals,
+        samples,
+        settings.every,
+        plan.study.seed,
+    )
+
+
+def section(results: list[dict[str, Any]], look: Look) -> Section:
+    out = Section("Nuisance invariance", simulated=look.simulated)
+    out.text("A nuisance should say much about the pixels, and next to nothing about the moves.")
+    checks = [r["subject"].columns | {"nuisance": r["nuisance"]} | r["checks"] for r in results]
+    out.table("nuisances", "Information in each nuisance", pd.DataFrame(checks))
+    found = {r["subject"].task: pd.Series(r["information"]) for r in results}
+    by_filter = pd.concat(found, names=["task", "filter"]).reset_index(name="information_nats")
+    out.table("filter-nuisance", "Each filter's information", by_filter, shown=False)
+    out.methods.append(
+        "A filter's invariance was minus its mutual information with the weather in Enduro, or the "
+        "number of invaders in Space Invaders."
+    )
+    if rows := [row for result in results if result["neural"] for row in _by_region(result)]:
+        out.table("invariance", "Invariance by region", table := pd.DataFrame(rows), shown=False)
+        out.figure(
+            "invariance",
+            "Nuisance invariance by region",
+            charts.bars(table, "region", "invariance_z", "Invariance score (z)"),
+            "A region scores higher the more it is predicted by filters that ignore the nuisance. "
+            "0 is the participant's average voxel. Dots are participants.",
+            table="invariance",
+        )
+        out.methods[-1] += (
+            " A voxel's score was the correlation, over filters, of that with their predictivity "
+            "for the voxel, z-scored over the participant's chosen voxels."
+        )
+    return out
+
+
+def _by_region(result: dict[str, Any]) -> list[dict[str, Any]]:
+    scores = invariance_scores(result["neural"].by_voxel, result["information"])
+    z = (scores - scores.mean()) / (scores.std() or 1)
+    return [
+        result["subject"].columns
+        | {"region": region, "invariance_r": scores[own].mean(), "invariance_z": z[own].mean()}
+        for region, own in result["neural"].members.items()
+    ]

@@ -1,0 +1,170 @@
+import subprocess
+import sys
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+import rsatoolbox
+from helpers import ar, labels
+from scipy import stats
+from scipy.spatial.distance import pdist, squareform
+
+from layermatch.analysis import rsa
+from layermatch.data.errors import InputError
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.standard_normal((30, 2500)), RNG.integers(3, size=(30, 4))
+
+
+def theirs(x, method):
+    return rsatoolbox.rdm.calc_rdm(rsatoolbox.data.Dataset(x * 1.0), method)
+
+
+def test_rdms_agree_with_rsatoolbox():
+    np.testing.assert_allclose(rsa.rdm(X), theirs(X, "correlation").get_matrices()[0], atol=1e-6)
+    squared = np.asarray(rsa.rdm(X, "euclidean")) ** 2 / X.shape[1]
+    np.testing.assert_allclose(squared, theirs(X, "euclidean").get_matrices()[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("ours", "name"),
+    [
+        ("spearman", "spearman"),
+        ("rho_a", "rho-a"),
+        ("pearson", "corr"),
+        ("whitened_cosine", "cosine_cov"),
+    ],
+)
+def test_comparisons_agree_with_rsatoolbox(ours, name):
+    mixed = X[:, :4] + Y
+    found = rsa.compare({"a": rsa.rdm(mixed), "tied": rsa.rdm(Y, "euclidean")}, ours)
+    expected = rsatoolbox.rdm.compare(
+        theirs(mixed, "correlation"), rsatoolbox.rdm.RDMs(pdist(Y)[None]), name
+    )
+    assert found.loc["a", "tied"] == pytest.approx(expected.item(), abs=1e-5)
+
+
+def test_integers_and_offsets():
+    integers = np.array([[0, 0], [200, 200], [100, 0]], np.uint8)
+    far = np.array([[10000, 10000], [10001, 10000], [10000, 10002]], np.float32)
+    np.testing.assert_allclose(
+        rsa.rdm(integers, "euclidean").vector, [282.8427, 100, 223.6068], rtol=1e-6
+    )
+    np.testing.assert_allclose(rsa.rdm(far, "euclidean").vector, [1, 2, 5**0.5], rtol=1e-6)
+
+
+def test_a_constant_pattern_is_named():
+    with pytest.raises(InputError, match="row 0"):
+        rsa.rdm([[0, 0, 0], [1, 2, 3], [3, 2, 1]])
+
+
+@pytest.mark.parametrize("distance", ["correlation", "euclidean"])
+def test_repeated_frames_and_equal_distances_are_tied(distance):
+    square = np.asarray(rsa.rdm(X.astype(np.float32)[[0, 1, 2, 0, 1, 0]] + 100, distance))
+    assert square[0, 3] == square[0, 5] == square[1, 4] == 0
+    assert np.array_equal(square[0], square[5])
+    assert len(np.unique(rsa.rdm(87 + 149 * np.eye(40, 900), distance).vector)) == 1
+
+
+def test_items_are_aligned_by_label():
+    a = rsa.rdm(X[:4], labels=list("abcd"))
+    shuffled = rsa.rdm(X[[3, 0, 2, 1]], labels=list("dacb"))
+    assert rsa.compare({"a": a, "b": shuffled}).loc["a", "b"] == pytest.approx(1)
+    with pytest.raises(InputError, match="different items: only one has 'd'"):
+        rsa.compare({"a": a, "b": rsa.rdm(X[:4], labels=list("abce"))})
+
+
+def test_pairs_within_a_group_are_left_out_also_under_permutation():
+    runs = [0, 0, 1, 1]
+    grouped = rsa.rdm(X[:4], groups=runs)
+    assert np.argwhere(grouped.pairs).tolist() == [[0, 2], [0, 3], [1, 2], [1, 3]]
+    assert np.isnan(np.asarray(grouped)).sum() == 4
+    other = rsa.rdm(X[4:8])
+    expected = stats.pearsonr(grouped.vector, other.distances[grouped.pairs]).statistic
+    assert rsa.compare({"a": other, "b": grouped}, "pearson").iloc[0, 1] == pytest.approx(
+        expected, abs=1e-4
+    )
+
+
+def test_the_null_is_what_rebuilding_the_rdm_for_each_shuffle_gives():
+    runs, days = np.repeat([0, 1, 2], [4, 9, 4]), np.repeat([0, 1, 1], [4, 9, 4])
+    runs, days, x, y = (
+        runs[rsa.whole_blocks(runs, 2)],
+        np.delete(days, 12),
+        X[:16, :9],
+        X[:16, 5:14],
+    )
+    assert len(runs) == 16
+    test = rsa.permutation_test(
+        {"v1": rsa.rdm(x, groups=days)}, {"m": rsa.rdm(y)}, runs=runs, block=2, permutations=3000
+    )
+    used, blocks = np.triu(days[:, None] != days), np.split(np.arange(16).reshape(8, 2), [2, 6])
+    model, expected = squareform(pdist(y, "correlation"))[used], []
+    for shuffle in product(*map(permutations, blocks)):
+        brain = squareform(pdist(x[np.concatenate(shuffle).ravel()], "correlation"))[used]
+        expected.append(stats.spearmanr(brain, model).statistic)
+    assert test.scores["score"].item() == pytest.approx(expected[0], abs=1e-6)
+    distance = np.abs(test.null.reshape(-1, 1) - expected)
+    assert distance.min(0).max() < 1e-5
+    assert distance.min(1).max() < 1e-5
+    assert test.scores["p"].item() == pytest.approx(
+        np.mean(np.array(expected) >= expected[0]), abs=0.03
+    )
+
+
+def study(seed, first, second, **options):
+    rng, runs = np.random.default_rng(seed), labels(4, 80)
+    models = {name: ar(rng, 4, 80, 6, 0.7) for name in "ab"}
+    signal = np.hstack([first * models["a"], second * models["b"]])
+    brain = {name: ar(rng, 4, 80, 12, 0.5) + signal for name in ("v1", "v2")}
+    brain, models = (
+        {n: rsa.rdm(x, groups=runs // 2) for n, x in d.items()} for d in (brain, models)
+    )
+    return rsa.permutation_test(
+        brain, models, runs=runs, block=20, permutations=99, seed=seed, **options
+    )
+
+
+def any_below(tables, column="p_fwe"):
+    return np.mean([(table[column] <= 0.05).any() for table in tables])
+
+
+def test_noise_is_calibrated_family_wise():
+    tests = [study(seed, 0, 0) for seed in range(400)]
+    assert 0.025 <= any_below(test.scores for test in tests) <= 0.08
+    assert 0.035 <= np.mean([test.scores["p"] <= 0.05 for test in tests]) <= 0.07
+    assert any_below(test.differences for test in tests) <= 0.05
+
+
+def test_two_models_that_fit_equally_well_are_seldom_told_apart():
+    assert 0.005 <= any_below(study(seed, 1, 1).differences for seed in range(300)) <= 0.075
+    assert any_below(study(seed, 1, 1, differences="paper").differences for seed in range(40)) > 0.2
+
+
+def test_a_planted_model_is_found_and_beats_the_other():
+    for seed in range(5):
+        test = study(seed, 0.8, 0)
+        assert (test.scores.query("model == 'a'")["p_fwe"] == 0.01).all()
+        assert (test.differences["difference"] > 0).all()
+        assert (test.differences["p_fwe"] < 0.05).all()
+
+
+def test_pairs_within_a_run_are_refused_by_the_test():
+    with pytest.raises(InputError, match="`groups`"):
+        rsa.permutation_test({"a": rsa.rdm(X)}, {"b": rsa.rdm(X)}, runs=labels(3, 10), block=5)
+
+
+MEASURE = """
+import numpy as np, resource
+from layermatch.analysis import rsa
+x = np.random.default_rng(0).random((1800, 7000), "f4")
+rsa.rdm(x[:300])
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+rsa.rdm(x)
+print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / x.nbytes)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
+def test_a_large_rdm_takes_a_small_multiple_of_its_input():
+    assert float(subprocess.check_output([sys.executable, "-c", MEASURE])) < 5
