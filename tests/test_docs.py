@@ -25,7 +25,8 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 def test_the_example_studies_are_valid():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     examples = [block for page in pages for block in blocks(page, "toml")]
-    assert examples
+    examples += [path.read_text() for path in ROOT.glob("studies/*.toml")]
+    assert len(examples) > 4
     for example in examples:
         assert schema.Study.model_validate(tomllib.loads(example)).models
 

@@ -47,6 +47,13 @@ def test_integers_do_not_wrap():
     )
 
 
+def test_booleans_are_numbers():
+    x = np.random.default_rng(0).random((50, 6)) < 0.5
+    np.testing.assert_allclose(
+        fit_basis([x]).components, fit_basis([x * 1.0]).components, atol=1e-4
+    )
+
+
 def test_missing_values_are_refused():
     with pytest.raises(InputError, match="finite"):
         fit_basis([np.array([[1, 2], [np.nan, 0]])])

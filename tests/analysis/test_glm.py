@@ -57,6 +57,20 @@ def test_voxels_are_calibrated(phi, white):
         assert np.mean(statistic.p <= 0.001) <= 0.0025
 
 
+def test_many_smooth_regressors_are_calibrated_or_refused():
+    rng = np.random.default_rng(0)
+    x = [
+        pd.DataFrame(gaussian_filter(rng.standard_normal((174, 36)), (2, 0))).add_prefix("x")
+        for _ in range(4)
+    ]
+    y = ar(rng, 4, 174, 10_000, 0.4)
+    for statistic in fit(x, y, fields=10).statistics.values():
+        assert 0.035 <= np.mean(statistic.p <= 0.05) <= 0.065
+        assert np.mean(statistic.p <= 0.001) <= 0.0025
+    with pytest.raises(InputError, match="too little of 300 volumes"):
+        fit([run[:75] for run in x], y[:300])
+
+
 def test_a_planted_cluster_is_found_where_it_is():
     rng = np.random.default_rng(0)
     x, y = design(rng), smooth_noise(rng).reshape(-1, *GRID.mask.shape)

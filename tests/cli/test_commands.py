@@ -8,7 +8,8 @@ from helpers import BLOCK_STUDY, block_experiment, write_study
 from typer.testing import CliRunner
 
 from layermatch.cli import app
-from layermatch.io import read_recording
+from layermatch.io import read_recording, write_recording
+from layermatch.networks import load_network, record
 from layermatch.worlds import atari
 
 
@@ -57,6 +58,18 @@ def test_train_then_evaluate(tmp_path, monkeypatch):
     )
     assert len(scores["returns"]) == 2
     assert scores["mean"] == sum(scores["returns"]) / 2 < -15
+
+
+def test_train_a_vae(tmp_path, pong):
+    for run, play in enumerate(pong[:2]):
+        write_recording(play.part(slice(100)), tmp_path / f"{run}.h5")
+    result = invoke(
+        "train", "vae", tmp_path / "0.h5", tmp_path / "1.h5", "--steps", 2, "-o", tmp_path
+    )
+    assert "step 2 of 2, loss" in result.stderr
+    vae = load_network(tmp_path / "vae.safetensors")
+    assert record(vae, pong[2], ["mean"], samples=[0, 9])["mean"].shape == (2, 400)
+    assert "two or more recordings" in invoke("train", "vae", tmp_path / "0.h5").stderr
 
 
 def test_collect_writes_runs_and_never_replaces_them(tmp_path):

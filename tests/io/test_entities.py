@@ -57,3 +57,17 @@ def test_cross_names_pair_with_bids_names(tmp_path):
 
 def test_the_study_folder_may_have_brackets_in_its_name(tmp_path):
     assert len(find(tmp_path / "data [old]", "run-*.nii", "run-1.nii", "run-2.nii")) == 2
+
+
+def test_a_list_of_plain_names_is_not_paired_with_numbered_runs(tmp_path):
+    runs = find(tmp_path, "*.nii", "run-1.nii", "run-2.nii", "sub-1/b.tsv", "sub-1/a.tsv")
+    listed = find_files(["sub-1/b.tsv", "sub-1/a.tsv"], tmp_path)
+    assert [file.label for file in listed] == ["sub-1_run-1", "sub-1_run-2"]
+    with pytest.raises(InputError, match="cannot be paired"):
+        pair(runs, listed, "events")
+
+
+def test_entities_without_a_hyphen_still_count(tmp_path):
+    runs = find(tmp_path, "*.nii", "sub-02_run-1.nii")
+    with pytest.raises(InputError, match="no match"):
+        pair(runs, find(tmp_path, "*.tsv", "sub01_run1_events.tsv"), "events", shared=True)

@@ -56,6 +56,8 @@ def test_unusable_masks_are_refused(tmp_path):
     far = AFFINE + 500 * np.eye(4, k=3)
     with pytest.raises(InputError, match="leaves no voxel"):
         grid(tmp_path, MASK, far)
+    with pytest.raises(InputError, match="no affine"):
+        grid(tmp_path, MASK, np.eye(4))
     with pytest.raises(InputError, match="fractional"):
         grid(tmp_path, MASK * 0.7, AFFINE)
     native = scan(tmp_path, "run-1_space-T1w_bold.nii.gz")

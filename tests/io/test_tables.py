@@ -115,6 +115,7 @@ def test_a_motion_file_has_no_header(real_data):
     [
         (4, None, "3 rows, but its run has 4"),
         (3, ["cfs"], "Did you mean 'csf'"),
+        (3, ["motion_outlier"], "A \\* stands for any ending"),
         (3, None, "line 3: wm"),
     ],
 )
@@ -130,6 +131,12 @@ def test_arrays_never_unpickle_and_must_be_finite(tmp_path):
     for name, message in (("objects.npy", "cannot be read"), ("gap.npy", "row 1")):
         with pytest.raises(InputError, match=message):
             read_features(tmp_path / name)
+
+
+def test_a_header_of_numbers_is_not_guessed_at(tmp_path):
+    pd.DataFrame(np.eye(3)).to_csv(tmp_path / "x.csv", index=False)
+    with pytest.raises(InputError, match="may be a header or data"):
+        read_features(tmp_path / "x.csv")
 
 
 def test_formulas_are_written_inert_and_numbers_are_not():

@@ -36,7 +36,12 @@ def inputs(folder, text):
         (BLOCK_STUDY.replace("[encoding]", "tr_s = 1\n[encoding]"), "scans end at 90 s"),
         ('exclude = "run-4"' + BLOCK_STUDY, "names no run"),
         ('exclude = ["run-1", "run-2"]' + BLOCK_STUDY, "only run"),
-        ('device = "gpu"' + BLOCK_STUDY, "Unknown device"),
+        ('exclude = "run-1, run-2"' + BLOCK_STUDY, "Write each one as in"),
+        (
+            BLOCK_STUDY.replace('"*_events.tsv"', '["*_events.tsv"]') + "[glm]",
+            r"\[glm\] needs a \[recordings\]",
+        ),
+        ('device = "mps"' + BLOCK_STUDY, "Unknown device"),
     ],
 )
 def test_mistakes_are_named_before_anything_is_written(tmp_path, text, message):
@@ -46,13 +51,14 @@ def test_mistakes_are_named_before_anything_is_written(tmp_path, text, message):
     assert not (tmp_path / "study_results").exists()
 
 
-def with_play(folder, start, end, pulse_s=2.0):
+def with_play(folder, start, end, pulse_s=2.0, pause_s=0, options=""):
     block_experiment(folder, volumes=300)
     times = np.arange(start, end, 0.5)
+    times = times[(times <= 200) | (times >= 200 + pause_s)]
     for run in (1, 2, 3):
-        play = recording(np.zeros(len(times)), times, pulses_s=pulse_s * np.arange(30, 200))
+        play = recording(np.zeros(len(times)), times, pulses_s=start + pulse_s * np.arange(170))
         write_recording(play, folder / f"run-{run}.h5")
-    return inputs(folder, BLOCK_STUDY + PLAY)
+    return inputs(folder, BLOCK_STUDY + PLAY + options)
 
 
 def test_only_volumes_whose_lags_lie_in_play_are_kept(tmp_path):
@@ -64,6 +70,7 @@ def test_only_volumes_whose_lags_lie_in_play_are_kept(tmp_path):
     ("arguments", "message"),
     [
         ((60, 412), "run-1: gameplay ends at 412.0 s but the scans end at 600.0 s"),
+        ((60, 540, 2, 30), "no frame is logged for 30.0 s from 200.0 s on"),
         ((60, 700), "to 700.0 s but the scans from 0 s to 600.0 s"),
         ((60, 540, 2.02), "pulses do not fall on volumes 2 s apart: they are 2.020 s apart"),
     ],
@@ -71,6 +78,34 @@ def test_only_volumes_whose_lags_lie_in_play_are_kept(tmp_path):
 def test_play_that_does_not_fit_its_scan_is_refused(tmp_path, arguments, message):
     with pytest.raises(InputError, match=message):
         with_play(tmp_path, *arguments)
+
+
+@pytest.mark.parametrize(("start", "offset_s"), [(63, -3), (60, 1)])
+def test_an_offset_may_mend_the_whole_clock_or_only_the_frames(tmp_path, start, offset_s):
+    alignment = (
+        with_play(tmp_path, start, 540, options=f"offset_s = {offset_s}").imaging[0].alignment
+    )
+    assert alignment.play_start_s == start + offset_s
+    assert not alignment.pulse_errors_s.any()
+
+
+def test_a_scan_that_is_there_twice_is_refused(tmp_path):
+    block_experiment(tmp_path)
+    shutil.copy(tmp_path / "run-2_bold.nii.gz", tmp_path / "run-3_bold.nii.gz")
+    with pytest.raises(InputError, match=r"run-3_bold.* the same data as .*run-2_bold"):
+        run_study(write_study(tmp_path, BLOCK_STUDY))
+
+
+def test_exclusions_shared_files_and_resampled_masks_are_noted(tmp_path):
+    block_experiment(tmp_path)
+    shutil.copy(tmp_path / "run-1_events.tsv", tmp_path / "all.tsv")
+    save_image(tmp_path / "mask.nii", np.ones((8, 6, 4), np.uint8), np.diag([1.5, 1.5, 1.5, 1]))
+    text = BLOCK_STUDY.replace("*_events", "all").replace(
+        "[encoding]", 'mask = "mask.nii"\n[encoding]'
+    )
+    excluded, shared, mask = inputs(tmp_path, 'exclude = "run-03"' + text).notes
+    assert (excluded, shared) == ("Excluded: run-3.", "all.tsv is used for 2 runs.")
+    assert "192 voxels became 24" in mask
 
 
 @pytest.fixture

@@ -21,8 +21,11 @@ def test_training_resumes_and_leaves_weights_with_their_recipe(tmp_path, recipe)
     assert 0 < (after.q.weight - before.q.weight).abs().max() < 0.02
 
 
-def test_the_included_pong_agent_wins(agent):
-    assert np.mean(atari.evaluate("pong", agent, episodes=30)) >= 17
+@pytest.mark.parametrize(
+    ("game", "least"), [("pong", 17), ("enduro", 310), ("space_invaders", 500)]
+)
+def test_the_included_agents_play_well(game, least):
+    assert np.mean(atari.evaluate(game, atari.load_agent(game), episodes=30)) >= least
 
 
 def test_an_agent_is_refused_for_another_game(agent):

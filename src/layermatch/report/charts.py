@@ -80,8 +80,10 @@ def heatmaps(
     rows, cells = (max(table.shape[axis] for table in tables.values()) for axis in (0, 1))
     columns = min(columns, len(tables))
     width = min(WIDTH, columns * (2 + 0.7 * cells) + 1.4)
-    cell = min(0.42, (width / columns - 1.2) / cells)
-    figure, axes = panels(len(tables), 1.5 + max(cell, 0.17) * rows, columns=columns, width=width)
+    cell = min(0.36, (width / columns - 1.2) / cells)
+    figure, axes = panels(
+        len(tables), 1.2 + max(0.7 * cell, 0.17) * rows, columns=columns, width=width
+    )
     pooled = np.concatenate([table.to_numpy(float).ravel() for table in tables.values()])
     scale = Normalize(*np.nanpercentile(np.append(pooled, 0), [0, 100]))
     for ax, (title, table) in zip(axes, tables.items(), strict=True):
@@ -117,8 +119,10 @@ def bars(
     series = list(dict.fromkeys(table[hue])) if hue else [""]
     tasks, slots = table.groupby("task", sort=False), table[x].nunique() * (len(series) + 0.5)
     columns = min(tasks.ngroups, 3 if slots <= 16 else 1)
-    width = min(WIDTH, columns * (1.2 + 0.36 * slots) + (1.2 if hue else 0))
-    figure, axes = panels(tasks.ngroups, 2.9, columns=columns, width=width, sharey=True)
+    width = min(WIDTH, columns * (1.4 + 0.45 * slots) + (1.2 if hue else 0))
+    stacked = columns == 1 and tasks[x].agg(frozenset).nunique() == 1
+    height = 1.5 + 1.1 / tasks.ngroups if stacked else 2.7
+    figure, axes = panels(tasks.ngroups, height, columns=columns, width=width, sharey=True)
     fills = {name: (colours or {}).get(name, colour(n)) for n, name in enumerate(series)}
     for ax, (task, rows) in zip(axes, tasks, strict=True):
         categories, step = list(dict.fromkeys(rows[x])), 0.8 / len(series)
@@ -128,7 +132,7 @@ def bars(
             ax.bar(place, own[y].mean() - baseline, 0.92 * step, bottom=baseline, color=fill)
             if len(own) > 1:
                 spread = place + step * np.linspace(-0.25, 0.25, len(own))
-                ax.plot(spread, own[y], "o", color=INK, markersize=2.2)
+                ax.plot(spread, own[y], "o", color=INK, markersize=2.2 if slots < 40 else 1.2)
             if marked and own[marked].all():
                 ax.annotate("*", (place, max(baseline, own[y].max())), ha="center", va="bottom")
         ax.axhline(baseline, color=MUTED, linewidth=0.8)
@@ -136,8 +140,9 @@ def bars(
         ax.set(title=task_title(str(task)), xlabel=x.capitalize())
         ax.use_sticky_edges = False
         ax.margins(0.02, 0.1)
-    for ax in axes[::columns]:
-        ax.set_ylabel(ylabel)
+    for ax in axes[:-1] if stacked else ():
+        ax.set(xlabel="", xticklabels=[])
+    figure.supylabel(ylabel, size="medium")
     if hue:
         legend(figure, fills, hue.capitalize())
     return figure
@@ -154,6 +159,6 @@ def scatters(tables: dict[str, pd.DataFrame], x: str, y: str, xlabel: str, ylabe
 
 
 def _label_categories(ax: Any, names: list[Any], width: float) -> None:
-    crowded = 0.075 * len(names) * max(len(str(name)) for name in names) > width
+    crowded = 0.062 * len(names) * max(len(str(name)) for name in names) > width
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(range(len(names)), list(map(str, names)), **slanted)

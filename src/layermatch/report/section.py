@@ -88,6 +88,8 @@ def _heading(column: str) -> str:
         ("_s", " (s)"),
         ("_ms", " (ms)"),
         ("_percent", " (%)"),
+        ("_nats", " (nats)"),
+        ("_mm", " (mm)"),
     ):
         if column.endswith(ending):
             column = column.removesuffix(ending) + unit

@@ -5,6 +5,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -49,6 +51,13 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
 
 def colour(number: int) -> str:
     return PALETTE[number % len(PALETTE)]
+
+
+def shades(base: str, count: int) -> list[str]:
+    """From light to dark, for the layers of one model."""
+    steps = np.linspace(-0.6, 0.45, count) if count > 1 else [0]
+    rgb = np.array(to_rgb(base))
+    return [to_hex(tuple(rgb * (1 - abs(step)) + max(-step, 0))) for step in steps]
 
 
 def panels(

@@ -10,7 +10,7 @@ from layermatch.analysis.resampling import check_block
 from layermatch.data.bold import Grid
 from layermatch.data.device import choose_device
 from layermatch.data.errors import InputError, located, unknown
-from layermatch.report.style import colour
+from layermatch.report.style import colour, shades
 from layermatch.study import fits, frames
 from layermatch.study.atlases import plan_regions
 from layermatch.study.inputs import Dataset, Inputs
@@ -48,7 +48,7 @@ class Subject:
 @dataclass(frozen=True)
 class Look:
     colours: dict[str, str]
-    """Each model's colour, throughout the report."""
+    """Each model's colour throughout the report, and a shade of it for each of its layers."""
     simulated: bool
     many: bool
     """Whether there are several datasets."""
@@ -75,6 +75,9 @@ class Plan:
             d: plan_regions(inputs, regions, d) if regions else None for d in self.datasets
         }
         colours = {name: colour(number) for number, name in enumerate(self.study.models)}
+        for model in (model for models in self.models.values() for model in models.values()):
+            labels = [f"{model.name} {layer}" for layer in model.layers]
+            colours |= dict(zip(labels, shades(colours[model.name], len(labels)), strict=False))
         self.look = Look(colours, inputs.simulated, len(self.datasets) > 1)
 
     def step(self, what: str, dataset: Dataset, function: Callable[..., Any], *args: Any) -> Step:

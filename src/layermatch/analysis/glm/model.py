@@ -9,13 +9,16 @@ import pandas as pd
 from nilearn.glm import ARModel, OLSModel
 from numpy.typing import NDArray
 from scipy import stats
+from scipy.linalg import block_diag
 
 from layermatch.analysis.arrays import varies
 from layermatch.analysis.cleaning import nuisance_basis, regress_out
-from layermatch.analysis.glm.noise import autocorrelations, noise_classes
+from layermatch.analysis.glm.noise import NoiseEstimator, noise_classes
 from layermatch.data.errors import InputError, unknown
 from layermatch.data.progress import track
 
+# With fewer effective degrees of freedom, false positives were up to twice the nominal rate.
+LEAST_FREEDOM = 35
 _VOXELS_AT_ONCE = 2048
 
 
@@ -28,12 +31,12 @@ class Statistic:
     """Uncorrected. For t it is one-sided, for a positive effect."""
     effect: NDArray[np.float64] | None
     n_regressors: int
+    degrees_of_freedom: float
 
 
 @dataclass(frozen=True, eq=False)
 class GlmFit:
     statistics: dict[str, Statistic]
-    degrees_of_freedom: float
     dropped: list[str]
     """Regressors that never vary."""
     null_fields: NDArray[np.float32]
@@ -63,14 +66,23 @@ def fit_glm(
     contrasts = {name: _contrast(name, group, names, dropped) for name, group in tests.items()}
     valid = np.flatnonzero(np.all([varies(run) for run in bold], axis=0))
     free = sum(len(run) - run.shape[1] for run in own) - len(names)
-    if not valid.size or free < 5 * (1 + 2 * ar_order):
+    if not valid.size or free < LEAST_FREEDOM:
         raise InputError(f"A GLM needs more data than {valid.size} voxels, {free} free volumes.")
 
     rng = np.random.default_rng(seed)
     draws = rng.standard_normal((fields, sum(map(len, own))), np.float32)
     null = np.full((fields, bold[0].shape[1]), np.nan, np.float32)
     values, effects = np.full((2, len(tests), bold[0].shape[1]), np.nan)
-    classes = noise_classes(_noise(bold, shared, own, valid, ar_order), seed)
+    design = np.hstack([np.vstack(shared), block_diag(*own)])
+    noise = NoiseEstimator(design, list(map(len, own)), ar_order)
+    freedom = {name: noise.degrees_of_freedom(columns) for name, columns in contrasts.items()}
+    if not min(freedom.values()) >= LEAST_FREEDOM:
+        raise InputError(
+            f"{design.shape[1]} regressors leave too little of {len(design)} volumes to estimate "
+            "the noise. Use fewer regressors, more data or a lower `ar_order`."
+        )
+    with np.errstate(invalid="ignore"):  # dead voxels
+        classes = noise_classes(noise.autocorrelations(bold)[valid], seed)
     for members, rho in track(classes, "noise classes"):
         whiteners = [ARModel(run, rho) for run in own]
         model = OLSModel(_whitened(whiteners, shared))
@@ -82,11 +94,11 @@ def fit_glm(
             for row, columns in enumerate(contrasts.values()):
                 values[row, voxels] = _test(result, columns, squares / free)
                 effects[row, voxels] = result.theta[columns[0]]
-    # The noise model is estimated too. For slow regressors that costs this much (Worsley, 2005).
-    df = free / (1 + 2 * ar_order)
-    rows = zip(contrasts.items(), values, effects, strict=True)
-    statistics = {name: _statistic(v, effect, len(c), df) for (name, c), v, effect in rows}
-    return GlmFit(statistics, df, dropped, null)
+    statistics = {
+        name: _statistic(values[row], effects[row], len(columns), freedom[name])
+        for row, (name, columns) in enumerate(contrasts.items())
+    }
+    return GlmFit(statistics, dropped, null)
 
 
 def _shared_design(
@@ -112,19 +124,6 @@ def _contrast(test: str, group: Sequence[str], names: list[str], dropped: list[s
     return columns
 
 
-def _noise(
-    bold: Sequence[NDArray[Any]],
-    shared: list[NDArray[np.float64]],
-    own: list[NDArray[np.float64]],
-    valid: NDArray[np.intp],
-    order: int,
-) -> NDArray[np.float64]:
-    designs = [np.hstack(parts) for parts in zip(shared, own, strict=True)]
-    scaled = [design / np.linalg.norm(design, axis=0).clip(1e-30) for design in designs]
-    with np.errstate(invalid="ignore"):
-        return autocorrelations(bold, scaled, order)[valid]
-
-
 def _whitened(whiteners: list[ARModel], runs: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
     """Each run whitened on its own and freed of its nuisance, so no lag crosses an edge."""
     centred = [run - run.mean(0, dtype=np.float64) for run in runs]
@@ -146,5 +145,5 @@ def _statistic(
     values: NDArray[np.float64], effect: NDArray[np.float64], count: int, df: float
 ) -> Statistic:
     if count == 1:
-        return Statistic(values, stats.t.sf(values, df), effect, 1)
-    return Statistic(values, stats.f.sf(values, count, df), None, count)
+        return Statistic(values, stats.t.sf(values, df), effect, 1, df)
+    return Statistic(values, stats.f.sf(values, count, df), None, count, df)

@@ -1,5 +1,6 @@
 """The player's actions against the agent's values, and decoded from layers."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,11 @@ def find_moves(plays: list[Recording], labels: list[str], every: int) -> Moves:
             )
     moved, runs = np.concatenate(sides) >= 0, np.repeat(labels, list(map(len, sides)))
     return Moves(moved, np.concatenate(sides)[moved], runs[moved])
+
+
+def count_shuffles(moves: Moves, block: int) -> int:
+    lengths = np.unique_counts(moves.runs).counts
+    return math.prod(math.factorial(max(2, int(length) // block)) for length in lengths)
 
 
 def action_shares(plays: list[Recording], q_values: list[NDArray[np.float32]]) -> pd.DataFrame:

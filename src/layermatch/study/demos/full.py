@@ -34,7 +34,7 @@ FRAME_RATE_HZ = 30  # slowed down, as the paper's games were
 FILTERS_A_SOURCE = 12
 # Spheres near the paper's regions, and the kind of filter that drives each.
 PLANTS = tuple(
-    simulate.Plant(region, source, centre, 13)
+    simulate.Plant(region, source, centre, 15)
     for region, source, centre in (
         ("V1/V2", "sensitive", (10, -90, 2)),
         ("V3/V4", "middling", (28, -78, -14)),

@@ -44,6 +44,7 @@ def _results(plan: Plan, dataset: Dataset, settings: BehaviourSettings) -> dict[
     without = "Decoding without each layer", dataset, behaviour.decode_without_layers
     return {
         "subject": plan.subject(dataset),
+        "shuffles": Step(None, behaviour.count_shuffles, moved, settings.block),
         "shares": Step(None, behaviour.action_shares, plays, q),
         "values": plan.step(
             "Action values", dataset, behaviour.value_by_move, plays, q, moved, settings, seed
@@ -75,10 +76,16 @@ def section(results: Results, settings: BehaviourSettings, look: Look) -> Sectio
         "actions",
         "Actions of the player, and of the DQN on the same frames",
         charts.bars(shares, "action", "frames_percent", "Frames (%)", hue="chooser"),
-        "People rest more than a DQN does, since moving costs them effort. Dots are participants.",
+        "The DQN's action is the one that it values most. Dots are participants.",
         table="actions",
     )
     _values(out, results)
+    for result in results:
+        if (count := result["shuffles"]) < settings.permutations:
+            out.notes.append(
+                f"{result['subject'].name} has so few moves that only {count} shuffles differ, so "
+                f"p cannot go much below {1 / count:.2g}. A shorter `block` gives more."
+            )
     _decoding(out, results, look)
     if any(result["without"] for result in results):
         _layers(out, results)

@@ -243,7 +243,7 @@ def _outside(out: Section, results: Results, q: float) -> None:
     out.figure(
         "control-region",
         "Scores in the air outside the head",
-        charts.bars(table, "voxels", "percentile_90_r", "Held-out r, 90th percentile"),
+        charts.bars(table, "voxels", "mean_r", "Mean held-out r"),
         "A model that predicts the air has picked up an artefact such as head motion. Of "
         f"{found['count'].sum():,} voxels there, {found['significant'].sum():,} are significant. "
         "Dots are participants.",

@@ -55,7 +55,8 @@ def section(
         voxels = _voxel_files(out, subject, name, result, layers[name], significant[name])
         if number == 0 or (significant[name].any() and not look.many):
             _score_map(out, subject, bold, name, result, significant[name], voxels)
-        out.notes += [f"Model {name!r}: {note}" for note in result.notes]
+        where = f" in {subject.task}" if look.many and subject.task else ""
+        out.notes += [f"Model {name!r}{where}. {note}" for note in result.notes]
     out.figure(
         "distributions",
         "Distribution of scores over voxels",

@@ -266,10 +266,8 @@ def _examples(
     what = "neural predictivity" if neural else "decoding accuracy"
     out.figure(
         stem,
-        f"{task_title(task)}: the best and the worst filters by {what}",
-        pictures.frames_with_gradients(
-            titles, top.frames[picked], top.gradients[picked], 2 * EXAMPLES
-        ),
+        f"{task_title(task)}: the best filters (top) and the worst, by {what}",
+        pictures.frames_with_gradients(titles, top.frames[picked], top.gradients[picked], EXAMPLES),
         "On the right of each pair is the frame that drives the filter most, and on the left the "
         "pixels that do so, by guided backpropagation. Colour marks change over the frame stack. "
         f"Every filter is in figures/{stem}-all.png.",

@@ -107,7 +107,14 @@ def section(results: list[dict[str, Any]], settings: GlmSettings, look: Look) ->
         out.figure(
             "glm-competing",
             "What each model explains beyond all the others",
-            charts.bars(table[~value], "region", "significant_percent", unit, hue="model"),
+            charts.bars(
+                table[~value],
+                "region",
+                "significant_percent",
+                unit,
+                hue="model",
+                colours=look.colours,
+            ),
             "F tests of each model's components, in one GLM that holds them all and the game's "
             "events. Dots are participants.",
             table="glm-regions",

@@ -52,9 +52,11 @@ def section(
         f"Of its {found + false:,} discoveries, {false:,} ({false / max(found + false, 1):.1%}) "
         f"are false; over many simulations that share should average at most {q:.1%}."
     )
+    if not set(layers or {}) & set(truth.table["source"]):
+        layers = None  # something other than layers was planted
     table = _recovery(truth, scores, significant, layers or {})
     out.table("planted", "Recovery by region", table)
-    if layers and set(layers) & set(truth.table["source"]):
+    if layers:
         _layer_figures(out, subject, truth, bold, significant, layers, table)
     return out
 

@@ -120,7 +120,7 @@ def section(results: Results, settings: RsaSettings, look: Look) -> Section:
             f"annotated objects were visible, thinned to at most {settings.max_frames:,} frames."
         )
     if at_volumes := [result for result in results if result["brain"]]:
-        _brain(out, at_volumes, settings)
+        _brain(out, at_volumes, settings, look)
         sentences.append(_brain_methods(settings))
     out.methods.append(" ".join(sentences))
     return out
@@ -158,7 +158,7 @@ def _models(out: Section, results: Results) -> None:
     )
 
 
-def _brain(out: Section, results: Results, settings: RsaSettings) -> None:
+def _brain(out: Section, results: Results, settings: RsaSettings, look: Look) -> None:
     scores = pd.concat([r["subject"].label(r["brain"].scores) for r in results])
     differences = pd.concat([r["subject"].label(r["brain"].differences) for r in results])
     for table in (scores, differences):
@@ -171,7 +171,9 @@ def _brain(out: Section, results: Results, settings: RsaSettings) -> None:
     out.figure(
         "rsa-brain",
         "Similarity between each region's RDM and each model's",
-        charts.bars(scores, "region", "score", unit, hue="model", marked="significant"),
+        charts.bars(
+            scores, "region", "score", unit, hue="model", colours=look.colours, marked="significant"
+        ),
         "Dots are participants. A star marks a model that is significant in every participant, at "
         f"a family-wise {settings.alpha:g}.",
         table="rsa-brain",
