@@ -42,7 +42,7 @@ def simulate_bold(
     with the HRF. A planted voxel is a random mix of its source's features that varies smoothly in
     space. It is scaled so that, over the `active` volumes and above 0.01 Hz, its correlation with
     itself plus the noise is the planted r. `shared` may give, for each run and some sources, one
-    series that all their voxels follow with the same sign, and that makes up half of their signal.
+    series that all their voxels follow with the same sign, and that is 3/4 of their signal.
     """
     rng = np.random.default_rng(seed)
     planted = truth.table.iloc[truth.labels[truth.labels > 0] - 1]
@@ -52,7 +52,7 @@ def simulate_bold(
         common = [
             sum(np.outer(values, kinds == name) for name, values in run.items()) for run in shared
         ]
-        both = [a + b for a, b in zip(signals, _unit_variance(common, active, tr_s), strict=True)]
+        both = [a + np.sqrt(3) * b for a, b in zip(signals, _unit_variance(common, active, tr_s), strict=True)]
         signals = _unit_variance(both, active, tr_s)
     r = planted["r"].to_numpy()
     level = smooth_noise(1, grid, 4 * TUNING_FWHM_MM, rng)[0]

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 Sources = list[dict[str, NDArray[np.floating]]]
 DAYS, RUNS_A_DAY = 2, 2
 FRAME_RATE_HZ = 30  # slowed down, as the paper's games were
-FILTERS_A_SOURCE = 12
+FILTERS_A_SOURCE = 8
 # Spheres near the paper's regions, and the kind of filter that drives each.
 PLANTS = tuple(
     simulate.Plant(region, source, centre, 15)
@@ -146,7 +146,7 @@ def _simulate(
         kinds = _filters(plan, cache, datasets)
     values = [run for dataset in datasets for run in _action_values(plan, cache, dataset)]
     parts = [kind | {"own": run} for kind, run in zip(kinds, own, strict=True)]
-    mixes = {name: [name, "own"] for name in kinds[0]} | {"value": ["own"], "noise": ["own"]}
+    mixes = {name: [name, name, name, "own"] for name in kinds[0]} | {"value": ["own"], "noise": ["own"]}
     sources, start = simulate.blend(parts, mixes, TR_S, active), 0
     shared = [{"value": run[:, 0]} for run in values]
     for number, dataset in enumerate(datasets):
