@@ -72,6 +72,17 @@ def test_a_planted_signal_is_found():
     assert (p_values(0.7, 10, 99)[:, 0] <= 0.05).all()
 
 
+def test_a_signal_spread_over_many_weak_features_is_found():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((6000, 150))
+    y = x.sum(1) / 25 + rng.standard_normal(6000) > 0
+    fit = decoding.decode(x, y, runs=labels(3, 2000))
+    test = decoding.significance(fit, permutations=19)
+    assert test.p == 0.05
+    assert test.statistic == pytest.approx(fit.accuracy, abs=0.02)
+    assert test.null.max() < 0.55 < fit.accuracy
+
+
 def test_unusable_labels_are_named():
     x, y, runs = problem()
     with pytest.raises(InputError, match="Run 2 has only one class"):

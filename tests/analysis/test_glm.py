@@ -12,7 +12,7 @@ from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError
 
 GRID = Grid(np.ones((14, 14, 12), bool), np.diag([3.0, 3, 3, 1]))
-TESTS = {"t": ["x0"], "F": ["x1", "x2", "x3", "x4"]}
+TESTS = {"t": "x0", "F": ["x1", "x2", "x3", "x4"]}
 
 
 def design(rng, runs=3, length=200):
@@ -87,6 +87,14 @@ def test_a_planted_cluster_is_found_where_it_is():
         assert corner <= top["x_mm"] <= corner + 9
     effect = result.statistics["t"].effect.reshape(GRID.mask.shape)
     assert effect[1:5, 1:5, 1:5].mean() == pytest.approx(1, abs=0.15)
+
+
+def test_a_list_of_one_gets_an_f_test_which_sees_either_sign():
+    rng = np.random.default_rng(0)
+    x = design(rng)
+    y = ar(rng, 3, 200, 5, 0.3) - pd.concat(x)[["x0"]].to_numpy()
+    found = glm.fit_glm(x, np.split(y, 3), {"t": "x0", "F": ["x0"]}, fields=5).statistics
+    assert found["F"].p.max() < 1e-6 < 0.99 < found["t"].p.min()
 
 
 def test_regressors_are_matched_by_name_and_dead_ones_named():

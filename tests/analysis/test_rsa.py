@@ -9,7 +9,7 @@ from helpers import ar, labels
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
-from layermatch.analysis import rsa
+from layermatch.analysis import cleaning, rsa
 from layermatch.data.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -86,23 +86,17 @@ def test_pairs_within_a_group_are_left_out_also_under_permutation():
     )
 
 
-def test_the_null_is_what_rebuilding_the_rdm_for_each_shuffle_gives():
-    runs, days = np.repeat([0, 1, 2], [4, 9, 4]), np.repeat([0, 1, 1], [4, 9, 4])
-    runs, days, x, y = (
-        runs[rsa.whole_blocks(runs, 2)],
-        np.delete(days, 12),
-        X[:16, :9],
-        X[:16, 5:14],
-    )
-    assert len(runs) == 16
-    test = rsa.permutation_test(
-        {"v1": rsa.rdm(x, groups=days)}, {"m": rsa.rdm(y)}, runs=runs, block=2, permutations=3000
-    )
-    used, blocks = np.triu(days[:, None] != days), np.split(np.arange(16).reshape(8, 2), [2, 6])
+def test_block_shuffles_give_what_rebuilding_the_rdm_each_time_gives():
+    runs, days = np.repeat([0, 1, 2], [4, 9, 4]), np.repeat([0, 1, 1], [4, 8, 4])
+    runs, x, y = runs[rsa.whole_blocks(runs, 2)], X[:16, :9], X[:16, 5:14]
+    brain, models = {"v1": rsa.rdm(x, groups=days)}, {"m": rsa.rdm(y)}
+    test = rsa.permutation_test(brain, models, runs=runs, block=2, permutations=3000, test="paper")
+    used, volumes = np.triu(days[:, None] != days), np.split(np.arange(16), [4, 12])
+    moves = [[np.ravel(order) for order in permutations(run.reshape(-1, 2))] for run in volumes]
     model, expected = squareform(pdist(y, "correlation"))[used], []
-    for shuffle in product(*map(permutations, blocks)):
-        brain = squareform(pdist(x[np.concatenate(shuffle).ravel()], "correlation"))[used]
-        expected.append(stats.spearmanr(brain, model).statistic)
+    for move in product(*moves):
+        moved = squareform(pdist(x[np.concatenate(move)], "correlation"))[used]
+        expected.append(stats.spearmanr(moved, model).statistic)
     assert test.scores["score"].item() == pytest.approx(expected[0], abs=1e-6)
     distance = np.abs(test.null.reshape(-1, 1) - expected)
     assert distance.min(0).max() < 1e-5
@@ -110,6 +104,35 @@ def test_the_null_is_what_rebuilding_the_rdm_for_each_shuffle_gives():
     assert test.scores["p"].item() == pytest.approx(
         np.mean(np.array(expected) >= expected[0]), abs=0.03
     )
+
+
+def test_sign_flips_match_the_spread_of_scores_over_fresh_noise():
+    rng, runs = np.random.default_rng(0), labels(3, 60)
+    model = {"m": rsa.rdm(ar(rng, 3, 60, 5, 0.9), groups=runs)}
+    brains = {str(n): rsa.rdm(ar(rng, 3, 60, 15, 0.7), groups=runs) for n in range(400)}
+    test = rsa.permutation_test(brains, model, runs=runs, block=20, permutations=50)
+    assert test.null.std() == pytest.approx(test.scores["score"].std(), rel=0.1)
+
+
+def test_slow_filtered_series_are_calibrated_where_shuffled_blocks_are_not():
+    rng, runs, drift = np.random.default_rng(0), labels(2, 160), cleaning.drift_basis(160, 2, 100)
+
+    def filtered_rdm(count, phi):
+        series = [cleaning.clean(ar(rng, 1, 160, count, phi), drift) for _ in range(2)]
+        return rsa.rdm(np.vstack(series), groups=runs)
+
+    p = []
+    for seed in range(150):
+        brain, models = ({n: filtered_rdm(20, phi) for n in "abc"} for phi in (0.8, 0.95))
+        options = {"runs": runs, "block": 20, "permutations": 99, "seed": seed}
+        p.append(
+            [
+                rsa.permutation_test(brain, models, test=t, **options).scores["p"]
+                for t in ("calibrated", "paper")
+            ]
+        )
+    calibrated, paper = np.mean(np.array(p) <= 0.05, axis=(0, 2))
+    assert 0.035 <= calibrated <= 0.065 < paper
 
 
 def study(seed, first, second, **options):
@@ -138,7 +161,7 @@ def test_noise_is_calibrated_family_wise():
 
 def test_two_models_that_fit_equally_well_are_seldom_told_apart():
     assert 0.005 <= any_below(study(seed, 1, 1).differences for seed in range(300)) <= 0.075
-    assert any_below(study(seed, 1, 1, differences="paper").differences for seed in range(40)) > 0.2
+    assert any_below(study(seed, 1, 1, test="paper").differences for seed in range(40)) > 0.2
 
 
 def test_a_planted_model_is_found_and_beats_the_other():

@@ -3,7 +3,7 @@ import pytest
 from helpers import ar, labels
 from scipy.stats import norm
 
-from layermatch.analysis import cleaning, encoding, resampling
+from layermatch.analysis import cleaning, encoding, resampling, timing
 from layermatch.data.errors import InputError
 
 VOXELS = 10_000
@@ -20,8 +20,8 @@ def trend(runs, length, slopes):
     return (np.linspace(-1, 1, length)[:, None] * slopes[:, None]).reshape(runs * length, -1)
 
 
-def assert_calibrated(x, y, runs):
-    p = encoding.significance(encoding.ridge(x, y, runs=runs), seed=0).p
+def assert_calibrated(x, y, runs, **options):
+    p = encoding.significance(encoding.ridge(x, y, runs=runs), seed=0, **options).p
     for group in (p[:VOXELS], p[VOXELS:]):
         assert 0.035 <= np.mean(group <= 0.05) <= 0.065
         assert np.mean(group <= 0.001) <= 0.0025
@@ -55,6 +55,16 @@ def test_filtered_data_with_many_confounds_is_calibrated():
     nuisances = [np.hstack([drift, ar(rng, 1, 120, 24, 0.7)]) for _ in range(4)]
     y = np.vstack([cleaning.clean(*run) for run in zip(np.split(y, 4), nuisances, strict=True)])
     assert_calibrated(x, y, labels(4, 120))
+
+
+def test_trends_taken_from_both_sides_of_short_runs_are_calibrated_when_declared():
+    x, y, _ = noise(4, 60, 20)
+    start = timing.hrf().integral(np.arange(7.0, 67)[:, None] - np.array([-2, 0, 2]))
+    removed = [np.hstack([cleaning.drift_basis(60, 1, 100), start])] * 4
+    x, y = (np.vstack(list(map(cleaning.clean, np.split(m, 4), removed))) for m in (x, y))
+    assert_calibrated(x, y, labels(4, 60), removed=removed)
+    undeclared = encoding.significance(encoding.ridge(x, y, runs=labels(4, 60)))
+    assert np.mean(undeclared.p <= 0.05) > 0.06
 
 
 def test_one_voxel_at_a_time_is_calibrated():
@@ -140,7 +150,7 @@ def test_counted_p_counts_ties_and_the_observation():
 def test_the_fitted_tail_is_close_near_the_data_and_safe_beyond_it():
     null, true = norm.ppf((np.arange(20_000) + 0.5) / 20_000), 10.0 ** -np.arange(1, 9)
     ratio = resampling.tail_p(norm.isf(true), null) / true
-    assert np.all(ratio > 0.95)
+    assert np.all(ratio > 0.999)
     assert np.all(ratio[2:] > 1)
     assert np.all(ratio[:3] < 1.3)
 

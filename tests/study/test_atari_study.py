@@ -67,6 +67,7 @@ def test_a_study_without_bold_runs_all_that_needs_none(folder):
         (('"agent"', '"enduro"'), "trained on enduro"),
         (("annotations = true", 'annotations = ["weather"]'), "Unknown annotation of pong"),
         (("[glm]", '[filters]\nlayer = "fc"'), "not convolutional"),
+        (("[rsa]", "[rsa]\nalpha = 1e-4"), "raise `permutations`"),
         (("[glm]", "[filters]\n[invariance]"), "a game with a nuisance"),
     ],
 )
@@ -100,14 +101,16 @@ def check_recovery(report, model):
     ).all()
     if model == "dqn":
         invariance = mean_by(report, "invariance", "invariance_z", "task", "region").unstack()
-        parietal = invariance[["LOC superior", "SPL", "SMG", "precuneus"]].mean(axis=1)
+        parietal = invariance[["LOC superior", "SPL", "SMG", "precuneus"]]
+        assert (invariance["V1/V2"] < parietal.min(axis=1)).all()
+        assert not {"MTG", "IT"} & set(invariance)
         middling = invariance[["V3/V4", "LOC inferior", "SFG"]].mean(axis=1)
-        assert ((invariance["V1/V2"] < middling) & (middling < parietal)).all()
+        assert ((invariance["V1/V2"] < middling) & (middling < parietal.mean(axis=1))).all()
 
 
 def test_every_analysis_on_one_simulated_game(tmp_path, monkeypatch):
     monkeypatch.setattr(atari, "GAMES", {"space_invaders": atari.GAMES["space_invaders"]})
-    demo = FullDemo(participants=2, seconds=80, vae_steps=2, voxel_mm=10, r=0.8)
+    demo = FullDemo(participants=2, seconds=100, vae_steps=2, voxel_mm=7, r=0.85)
     study = write_full_demo(tmp_path, demo)
     study.write_text(study.read_text().replace("components = 5", "components = 2"))
     report = run_study(study)

@@ -45,6 +45,13 @@ def test_an_atlas_must_be_known_to_be_in_the_datas_space(tmp_path, bold, atlas, 
         run_study(study(tmp_path, bold, atlas))
 
 
+def test_a_table_from_0_for_a_label_image_is_refused(tmp_path):
+    path = study(tmp_path, "T1w", "T1w")
+    (tmp_path / "atlas.csv").write_text("index,name\n0,first\n1,rest\n6,slab\n")
+    with pytest.raises(InputError, match="gives index 0 to 'first'"):
+        run_study(path)
+
+
 @pytest.mark.parametrize(("scale", "first"), [(1, 0), (0.01, 1)])
 def test_a_voxel_goes_to_its_likeliest_map_in_world_space(tmp_path, scale, first):
     maps = scale * np.array([[60.0, 30], [20, 10], [40, 50], [0, 90]]).reshape(4, 1, 1, 2)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import recording
@@ -66,6 +68,11 @@ def test_each_lost_life_is_one_punishment_shortly_before_the_count_falls(invader
     lost = np.flatnonzero(np.diff(ram[:, 73]) < 0)
     assert len(punished) - 1 <= len(lost) <= len(punished)
     assert np.all(np.abs(lost - punished[: len(lost)] - 127) < 5)
+
+
+def test_a_game_that_ends_without_a_hit_is_a_punishment(invaders):
+    calm = replace(invaders[0].part(slice(300)), episodes=np.arange(300) // 250)
+    assert np.flatnonzero(signals.signals(calm)["punishment"]).tolist() == [249]
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,6 @@ from layermatch.data.progress import track
 
 # Per sample, on standardised features. At 0.5 or more no feature would be used.
 PENALTIES = (0.1, 0.03, 0.01, 0.003, 0.001)
-TEST_PENALTY = 0.03
 _BATCH_VALUES = 2**22
 
 
@@ -109,9 +108,9 @@ def significance(
 ) -> DecodingTest:
     """Test against chance by shuffling the labels in blocks within each run.
 
-    `refit` trains again on every shuffle. To be quick it holds the penalty at a value fixed in
-    advance, for the true labels too. `paper` shuffles against fixed predictions, which is too
-    liberal because each run also trains the other folds.
+    `refit` trains again on every shuffle. To be quick it sets the penalty by the number of samples,
+    for the true labels too. `paper` shuffles against fixed predictions, which is too liberal
+    because each run also trains the other folds.
     """
     if method not in ("refit", "paper"):
         raise unknown("method", method, ("refit", "paper"))
@@ -121,9 +120,10 @@ def significance(
     )
     labels = torch.vstack([problem.labels, problem.labels[shuffles]])
     size, scores = max(1, _BATCH_VALUES // (labels.shape[1] * len(problem.runs))), []
+    penalty = 0.5 / labels.shape[1] ** 0.5  # the gradient that an unrelated feature has by chance
     for batch in track(labels.split(size), "permutations"):
         refit = method == "refit"
-        predicted = problem.held_out_predictions(batch, TEST_PENALTY) if refit else fit.predicted
+        predicted = problem.held_out_predictions(batch, penalty) if refit else fit.predicted
         scores.append(problem.accuracies(predicted, batch).mean(1))
     observed, *null = torch.cat(scores).tolist()
     p = resampling.counted_p(np.array(observed - 1e-6), np.array(null))

@@ -10,6 +10,7 @@ from layermatch.data.errors import InputError
 
 TAIL_SHARE = 0.02
 SMALLEST_TAIL_P = 1e-10
+_AMPLE_COUNT = 20
 
 
 @lru_cache(maxsize=8)
@@ -63,6 +64,7 @@ def tail_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArra
     """Like `counted_p`, with an exponential fitted to the top 2% of the null.
 
     Standardised scores have tails no heavier than that, so far out the fit errs on the safe side.
+    Nearer in, where counting is precise, it may not undercut the count.
     """
     top = np.sort(null, axis=None)[-int(TAIL_SHARE * null.size) - 1 :]
     threshold, scale = top[0], float(np.mean(top[1:] - top[0]))
@@ -71,7 +73,8 @@ def tail_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArra
         return counted
     excess = np.maximum(observed - threshold, 0) / scale
     fitted = np.maximum(len(top) / (null.size + 1) * np.exp(-excess), SMALLEST_TAIL_P)
-    return np.where(observed > threshold, fitted, counted)
+    well_counted = counted * (null.size + 1) > _AMPLE_COUNT
+    return np.where(observed > threshold, np.maximum(fitted, counted * well_counted), counted)
 
 
 def holm(p: NDArray[np.floating]) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from layermatch.data.errors import InputError, reading
 from layermatch.data.progress import track
 from layermatch.io import nifti, tables
 
+_BACKGROUND = ("", "n/a", "background", "unknown", "none", "clear label", "unclassified", "???")
 _FETCHED = {"harvard_oxford": "cort-maxprob-thr25-2mm", "juelich": "maxprob-thr25-2mm"}
 
 
@@ -36,7 +37,12 @@ def open_atlas(image: Path, labels: Path, space: str | None) -> Atlas:
             raise InputError(f"{labels} must number all {n_maps} maps of {image}, from 0 or 1.")
         index -= index.min()
     rows = zip(index.astype(int).tolist(), tables.column(table, "name", labels), strict=True)
-    names = {number: name for number, name in rows if number or n_maps > 1}
+    names = dict(rows)
+    if n_maps == 1 and (first := names.pop(0, "")).lower() not in _BACKGROUND:
+        raise InputError(
+            f"{labels} gives index 0 to {first!r}, but 0 is the background of a label image. "
+            "Each index must be its region's value in the image: for FSL's lists, add 1."
+        )
     named = nifti.space_of(image, header)
     nifti.check_space(image, named, space, "the right `space`")
     return Atlas(image, names, space or named)

@@ -133,7 +133,7 @@ def bars(
             if len(own) > 1:
                 spread = place + step * np.linspace(-0.25, 0.25, len(own))
                 ax.plot(spread, own[y], "o", color=INK, markersize=2.2 if slots < 40 else 1.2)
-            if marked and own[marked].all():
+            if marked and own[marked].fillna(False).all():
                 ax.annotate("*", (place, max(baseline, own[y].max())), ha="center", va="bottom")
         ax.axhline(baseline, color=MUTED, linewidth=0.8)
         _label_categories(ax, categories, width / columns - 1.2)

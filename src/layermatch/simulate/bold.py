@@ -52,7 +52,10 @@ def simulate_bold(
         common = [
             sum(np.outer(values, kinds == name) for name, values in run.items()) for run in shared
         ]
-        both = [a + np.sqrt(3) * b for a, b in zip(signals, _unit_variance(common, active, tr_s), strict=True)]
+        both = [
+            a + np.sqrt(3) * b
+            for a, b in zip(signals, _unit_variance(common, active, tr_s), strict=True)
+        ]
         signals = _unit_variance(both, active, tr_s)
     r = planted["r"].to_numpy()
     level = smooth_noise(1, grid, 4 * TUNING_FWHM_MM, rng)[0]

@@ -36,8 +36,13 @@ PAPER_GROUPS = {
 PAPER_STREAMS = {"dorsal": _PARIETAL, "ventral": ["LOC inferior", "MTG", "IT"]}
 
 
-def plan_regions(inputs: Inputs, settings: RegionSettings, dataset: Dataset) -> Step:
-    """Check the atlases and every name against their labels, without reading their images."""
+def plan_regions(
+    inputs: Inputs, settings: RegionSettings, dataset: Dataset
+) -> tuple[Step, list[str]]:
+    """Check the atlases and every name, and give the step that resamples them.
+
+    The names beside it are the groups, or the regions if there are no groups.
+    """
 
     def path(text: str) -> Path:
         return inputs.path(text.replace("{sub}", dataset.participant))
@@ -57,7 +62,9 @@ def plan_regions(inputs: Inputs, settings: RegionSettings, dataset: Dataset) -> 
         if name not in members:
             raise unknown("region", name, members)
     arguments = atlases, dataset.grid, settings.threshold_percent, members, groups, streams
-    return Step(f"Resampling regions {dataset.name}".strip(), make_regions, *arguments)
+    return Step(f"Resampling regions {dataset.name}".strip(), make_regions, *arguments), list(
+        groups or members
+    )
 
 
 def make_regions(

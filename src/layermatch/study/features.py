@@ -57,6 +57,8 @@ class Design:
     scales: NDArray[np.float64]
     """Each column's standard deviation before scaling."""
     runs: NDArray[np.str_]
+    trends: list[NDArray[np.float64]]
+    """What was regressed out of each run."""
     notes: list[str]
 
     def of_layer(self, layer: str) -> NDArray[np.float32]:
@@ -206,6 +208,7 @@ def make_design(
         kernels=np.flatnonzero(alive) // len(place),
         scales=scales,
         runs=np.repeat(labels or list(map(str, range(len(parts)))), list(map(len, parts))),
+        trends=trends,
         notes=_notes(features, list(place), set(kept_names)),
     )
 

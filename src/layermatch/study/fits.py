@@ -86,7 +86,12 @@ def fit_and_test(
         design.values, bold.data, runs=design.runs, alphas=settings.alphas, device=device
     )
     test = encoding.significance(
-        fit, seed=seed, method=settings.test, block=settings.block, resamples=settings.resamples
+        fit,
+        seed=seed,
+        method=settings.test,
+        block=settings.block,
+        resamples=settings.resamples,
+        removed=design.trends,
     )
     layered = len(set(design.layers)) > 1
     return Scores(

@@ -71,13 +71,15 @@ class Plan:
                     find_game(game)
         self.models = {dataset: self._plan_models(dataset) for dataset in self.datasets}
         regions = self.study.regions if self.study.bold else None
-        self.regions = {
-            d: plan_regions(inputs, regions, d) if regions else None for d in self.datasets
+        planned = {
+            d: plan_regions(inputs, regions, d) if regions else (None, []) for d in self.datasets
         }
+        self.regions = {dataset: step for dataset, (step, _) in planned.items()}
+        self.region_names = {dataset: names for dataset, (_, names) in planned.items()}
         colours = {name: colour(number) for number, name in enumerate(self.study.models)}
-        for model in (model for models in self.models.values() for model in models.values()):
-            labels = [f"{model.name} {layer}" for layer in model.layers]
-            colours |= dict(zip(labels, shades(colours[model.name], len(labels)), strict=False))
+        for own in (own for models in self.models.values() for own in models.values()):
+            labels = [f"{own.name} {layer}" for layer in own.layers]
+            colours |= dict(zip(labels, shades(colours[own.name], len(labels)), strict=False))
         self.look = Look(colours, inputs.simulated, len(self.datasets) > 1)
 
     def step(self, what: str, dataset: Dataset, function: Callable[..., Any], *args: Any) -> Step:

@@ -45,6 +45,10 @@ class Settings(BaseModel):
             found = f", not {' and '.join(given)}" if given else ""
             raise ValueError(f"give exactly one of {', '.join(keys)}{found}")
 
+    def reaches(self, alpha: float, key: str) -> None:
+        if alpha < 1 / (getattr(self, key) + 1):
+            raise ValueError(f"no p can reach an `alpha` of {alpha:g}: raise `{key}`")
+
     def only_with(self, condition: object, what: str, *keys: str) -> None:
         if not condition and (given := [key for key in keys if key in self.model_fields_set]):
             raise ValueError(f"`{given[0]}` applies only to {what}")
@@ -193,6 +197,11 @@ class RsaSettings(Settings):
     permutations: Permutations = 1000
     alpha: Level = 0.05
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.reaches(self.alpha, "permutations")
+        return self
+
 
 class GlmSettings(OfOneModel):
     competing: Names = []
@@ -203,6 +212,11 @@ class GlmSettings(OfOneModel):
     threshold_p: Level = 0.001
     alpha: Level = 0.05
     resamples: Annotated[int, Field(ge=99, le=20_000)] = 1000
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.reaches(self.alpha, "resamples")
+        return self
 
 
 class FilterSettings(OfOneModel):

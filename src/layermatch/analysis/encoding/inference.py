@@ -1,5 +1,6 @@
 """P-values for held-out scores. docs/methods.md gives the reasons and the calibration."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ from scipy.stats import false_discovery_control
 from torch import Tensor
 
 from layermatch.analysis import resampling
+from layermatch.analysis.cleaning import nuisance_basis
 from layermatch.analysis.encoding.fit import EncodingFit
 from layermatch.analysis.encoding.solver import Problem
 from layermatch.data.errors import InputError, unknown
@@ -42,11 +44,14 @@ def significance(
     method: str = "refit",
     block: int = 40,
     resamples: int | None = None,
+    removed: Sequence[NDArray[np.float64]] | None = None,
 ) -> Significance:
     """Test whether each voxel's held-out score is above chance.
 
     `refit` repeats the whole nested fit on `resamples` surrogate voxels. Fluctuations with periods
-    of `block` volumes or more are treated as drift.
+    of `block` volumes or more are treated as drift. If a few slow trends were taken out of both the
+    features and the BOLD, give each run's (volumes x trends) as `removed`, so that the surrogates
+    lack them too. Take confounds out of the BOLD alone: out of both, they make p too small.
     `paper` shuffles blocks of `block` volumes against fixed predictions, as Cross et al. did.
     It gives too many false positives, and is there to reproduce their numbers.
     """
@@ -58,9 +63,11 @@ def significance(
             f"`block` must be at least 1 and `resamples` at least {MIN_RESAMPLES}, "
             f"but they are {block} and {count}."
         )
+    if removed and list(map(len, removed)) != [r.stop - r.start for r in fit.inputs.runs.slices]:
+        raise InputError("`removed` needs a matrix for each run, with a row for each volume.")
     rng = np.random.default_rng(seed)
     if method == "refit":
-        statistic, null = _observed(fit), _refitted_null(fit, block, count, rng)
+        statistic, null = _observed(fit), _refitted_null(fit, block, count, removed, rng)
         p, smallest = resampling.tail_p(statistic, null), resampling.SMALLEST_TAIL_P
     else:
         statistic, null = fit.scores, _shuffled_null(fit, block, count, rng)
@@ -81,14 +88,21 @@ def _observed(fit: EncodingFit) -> NDArray[np.float64]:
 
 
 def _refitted_null(
-    fit: EncodingFit, block: int, count: int, rng: np.random.Generator
+    fit: EncodingFit,
+    block: int,
+    count: int,
+    removed: Sequence[NDArray[np.float64]] | None,
+    rng: np.random.Generator,
 ) -> NDArray[np.float64]:
     """Every surrogate has its own shifts, so they are independent however alike the voxels are."""
     null = []
     for voxels in fit.inputs.chunks(np.sort(rng.choice(np.flatnonzero(fit.valid), count))):
         targets = fit.inputs.targets(voxels)
-        for rows in fit.inputs.runs.slices:
+        for run, rows in enumerate(fit.inputs.runs.slices):
             targets[:, rows] = resampling.surrogates(targets[:, rows], block, rng)
+            if removed:
+                basis = nuisance_basis(removed[run]).astype(np.float32)
+                targets[:, rows] -= targets[:, rows] @ basis @ basis.T
         problem = fit.inputs.problem(targets)
         null.append(_standardise(problem, problem.choose_alphas(fit.alpha_grid).alphas)[1])
     return np.concatenate(null)

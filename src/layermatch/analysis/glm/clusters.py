@@ -35,11 +35,15 @@ def find_clusters(fit: GlmFit, test: str, grid: Grid, threshold_p: float = 0.001
     """
     statistic, label = fit.statistics[test], _Labeller(grid)
     fields, count = fit.null_fields, statistic.n_regressors
-    limit = stats.norm.isf(threshold_p) if count == 1 else stats.chi2.isf(threshold_p, count)
+    limit = (
+        stats.norm.isf(threshold_p) if statistic.kind == "t" else stats.chi2.isf(threshold_p, count)
+    )
     rng, largest = np.random.default_rng(0), np.zeros(len(fields))
     for n in track(range(len(fields)), "null maps"):
         field = (
-            fields[n] if count == 1 else np.sum(rng.choice(fields, count, replace=False) ** 2, 0)
+            fields[n]
+            if statistic.kind == "t"
+            else np.sum(rng.choice(fields, count, replace=False) ** 2, 0)
         )
         largest[n] = np.bincount(label(field > limit))[1:].max(initial=0)
     found = label(statistic.p < threshold_p)

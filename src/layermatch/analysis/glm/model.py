@@ -24,8 +24,9 @@ _VOXELS_AT_ONCE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Statistic:
-    """A t map for one regressor, or an F map for several. Dead voxels are NaN."""
+    """A map of t or F. Dead voxels are NaN."""
 
+    kind: str
     values: NDArray[np.float64]
     p: NDArray[np.float64]
     """Uncorrected. For t it is one-sided, for a positive effect."""
@@ -46,7 +47,7 @@ class GlmFit:
 def fit_glm(
     regressors: Sequence[pd.DataFrame],
     bold: Sequence[NDArray[Any]],
-    tests: Mapping[str, Sequence[str]],
+    tests: Mapping[str, str | Sequence[str]],
     *,
     nuisance: Sequence[NDArray[np.float64]] | None = None,
     ar_order: int = 5,
@@ -56,7 +57,7 @@ def fit_glm(
     """Each of `regressors`, `bold` (volumes x voxels) and `nuisance` has one item for each run.
 
     Regressors are matched by name, and are 0 in a run that lacks them. Every run gets an intercept.
-    `tests` names groups of regressors: one gives a t test, and several an F test.
+    Each of `tests` is one regressor's name for a t test, or a list of names for an F test.
     """
     if [len(run) for run in regressors] != [len(run) for run in bold] or not 1 <= ar_order <= 10:
         raise InputError("Each run needs regressors for every volume, and `ar_order` is 1 to 10.")
@@ -92,10 +93,16 @@ def fit_glm(
             squares = np.einsum("tv,tv->v", residuals, residuals)
             null[:, voxels] = draws @ (residuals / np.sqrt(squares)).astype(np.float32)
             for row, columns in enumerate(contrasts.values()):
-                values[row, voxels] = _test(result, columns, squares / free)
+                values[row, voxels] = _f(result, columns, squares / free)
                 effects[row, voxels] = result.theta[columns[0]]
     statistics = {
-        name: _statistic(values[row], effects[row], len(columns), freedom[name])
+        name: _statistic(
+            values[row],
+            effects[row],
+            len(columns),
+            freedom[name],
+            signed=isinstance(tests[name], str),
+        )
         for row, (name, columns) in enumerate(contrasts.items())
     }
     return GlmFit(statistics, dropped, null)
@@ -117,6 +124,7 @@ def _shared_design(
 
 
 def _contrast(test: str, group: Sequence[str], names: list[str], dropped: list[str]) -> list[int]:
+    group = [group] if isinstance(group, str) else group
     if absent := [name for name in group if name not in names + dropped]:
         raise unknown("regressor", absent[0], names)
     if not (columns := [names.index(name) for name in group if name in names]):
@@ -132,18 +140,17 @@ def _whitened(whiteners: list[ARModel], runs: Sequence[NDArray[Any]]) -> NDArray
     )
 
 
-def _test(result: Any, columns: list[int], variance: NDArray[np.float64]) -> NDArray[np.float64]:
+def _f(result: Any, columns: list[int], variance: NDArray[np.float64]) -> NDArray[np.float64]:
     theta, covariance = result.theta[columns], result.cov[np.ix_(columns, columns)]
-    if len(columns) == 1:
-        return np.asarray(theta[0] / np.sqrt(covariance[0, 0] * variance))
     return np.asarray(
         np.sum(theta * np.linalg.solve(covariance, theta), 0) / len(columns) / variance
     )
 
 
 def _statistic(
-    values: NDArray[np.float64], effect: NDArray[np.float64], count: int, df: float
+    f: NDArray[np.float64], effect: NDArray[np.float64], count: int, df: float, *, signed: bool
 ) -> Statistic:
-    if count == 1:
-        return Statistic(values, stats.t.sf(values, df), effect, 1, df)
-    return Statistic(values, stats.f.sf(values, count, df), None, count, df)
+    if signed:
+        t = np.sign(effect) * np.sqrt(f)
+        return Statistic("t", t, stats.t.sf(t, df), effect, 1, df)
+    return Statistic("F", f, stats.f.sf(f, count, df), None, count, df)

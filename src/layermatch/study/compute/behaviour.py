@@ -106,6 +106,7 @@ def decode_moves(
         "frames": len(moves.sides),
         "balanced_percent": 100 * fit.accuracy,
         "plain_percent": 100 * fit.plain_accuracy,
+        "tested_percent": 100 * test.statistic,
         "null_low_percent": 100 * test.null.min(),
         "null_high_percent": 100 * test.null.max(),
         "p": test.p,

@@ -37,6 +37,8 @@ class Predictivity:
     """Filters x chosen voxels, each over the runs that it was chosen for."""
     members: dict[str, NDArray[np.bool_]]
     """Which of those voxels each region has."""
+    p_fdr: NDArray[np.float64]
+    """Of the whole model, in those voxels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +76,11 @@ def neural_predictivity(
     weights = used[:, voxels]
     members = {name: c[:, voxels].sum(0) > 0 for name, c in chosen.items()}
     return Predictivity(
-        by_region, scores[:, weights].mean(1), (scores * weights).sum(1) / weights.sum(0), members
+        by_region,
+        scores[:, weights].mean(1),
+        (scores * weights).sum(1) / weights.sum(0),
+        members,
+        whole.p_fdr[voxels],
     )
 
 

@@ -1,6 +1,7 @@
 """The action-value GLM, and the GLM in which models compete."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def fit_glms(
     bold = [_smoothed(scan, grid, settings.fwhm_mm) for scan in track(scans, "runs")]
 
     def test(
-        tables: list[pd.DataFrame], tests: dict[str, list[str]]
+        tables: list[pd.DataFrame], tests: dict[str, Any]
     ) -> tuple[glm.GlmFit, dict[str, Result]]:
         fit = glm.fit_glm(
             tables,
@@ -105,7 +106,7 @@ def fit_glms(
         return fit, {name: Result(fit.statistics[name], clusters[name]) for name in tests}
 
     tables = [run.table for run in regressors]
-    fit, value = test(tables, {VALUE: [VALUE]})
+    fit, value = test(tables, {VALUE: VALUE})
     used, dropped, competing = (
         [name for name in tables[0].columns if name not in fit.dropped],
         fit.dropped,

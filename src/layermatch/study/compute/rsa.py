@@ -68,7 +68,7 @@ def layer_rdms(
     for layer in layers:
         label = _label(name, layer, layers)
         patterns[label] = units = np.concatenate([run[layer] for run in runs])
-        if bases:
+        if bases and len(bases[layer].components) > 2:
             centred = units.reshape(len(units), -1) - bases[layer].mean
             patterns[f"{label} PCs"] = centred @ bases[layer].components.T
     return {
@@ -117,9 +117,10 @@ def compare_with_brain(
         for layer in layers:
             columns = (design.kernels == kernels[name]) & (np.array(design.layers) == layer)
             # Components keep their sizes. Annotations have unrelated units, and stay z-scored.
-            scale = design.scales[columns] if distances[name] == "correlation" else 1
+            distance = distances[name] if columns.sum() > 2 else "euclidean"
+            scale = design.scales[columns] if distance == "correlation" else 1
             label, x = _label(name, layer, layers), design.values[kept][:, columns] * scale
-            models[label] = _rdm(label, x, distances[name], groups, device)
+            models[label] = _rdm(label, x, distance, groups, device)
     alive, brain = varies(bold.data), {}
     for name, voxels in (regions.groups or regions.regions).items():
         if (voxels & alive).sum() > 2:
@@ -135,7 +136,7 @@ def compare_with_brain(
         method=settings.method,
         block=settings.block,
         permutations=settings.permutations,
-        differences="paper" if settings.test == "paper" else "jackknife",
+        test=settings.test,
         seed=seed,
     )
 
@@ -145,5 +146,10 @@ def _label(model: str, layer: str, layers: list[str]) -> str:
 
 
 def _rdm(name: str, x: NDArray[Any], distance: str, groups: NDArray[Any], device: str) -> rsa.RDM:
+    if distance == "correlation" and not varies(x.reshape(len(x), -1).T).all():
+        raise InputError(
+            f"{name!r} is silent at some frames, so it has no correlation distances. Leave it out "
+            "of `layers` or of [rsa]."
+        )
     with located(f"RDM of {name!r}"):
         return rsa.rdm(x, distance, groups=groups, device=device)

@@ -1,6 +1,7 @@
 """The whole Atari study in small: three games, several participants and two days."""
 
 import logging
+import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,14 +51,7 @@ PLANTS = tuple(
         ("SFG", "middling", (18, 28, 50)),
     )
 )
-_TRUTHS = {
-    "dqn": (
-        "The DQN",
-        "V1/V2 is driven by the filters that say most about the nuisance, and the parietal regions "
-        "by those that say least.",
-    ),
-    "vae": ("The VAE", "No filter is planted."),
-}
+MODELS = ("dqn", "vae")
 
 
 @dataclass(frozen=True)
@@ -78,15 +72,18 @@ def write_full_demo(folder: Path, demo: FullDemo) -> Path:
 
     The planted signals come from the study's own cached steps, which it then need not repeat.
     """
-    if demo.model not in _TRUTHS:
-        raise unknown("model to plant", demo.model, _TRUTHS)
+    if demo.model not in MODELS:
+        raise unknown("model to plant", demo.model, MODELS)
     folders.claim(folder, demo)
     if (study := folder / "study.toml").exists():
         return study
     for game in atari.GAMES:
         _record(folder, game, demo)
-    model, which = _TRUTHS[demo.model]
-    text = folders.template("full").replace("TRUE_MODEL", model).replace("TRUE_FILTERS", which)
+    text = folders.template("full")
+    if demo.model == "vae":
+        text = re.sub(
+            r"The DQN drives(.*?)V1/V2 is.*?least\. ", r"The VAE drives\1", text, flags=re.S
+        )
     plan = Plan(read_inputs(Study.model_validate(tomllib.loads(text) | {"bold": None}), folder))
     brain = simulate.mni_grid(demo.voxel_mm)
     box = Grid(np.ones_like(brain.mask), brain.affine)
@@ -146,7 +143,10 @@ def _simulate(
         kinds = _filters(plan, cache, datasets)
     values = [run for dataset in datasets for run in _action_values(plan, cache, dataset)]
     parts = [kind | {"own": run} for kind, run in zip(kinds, own, strict=True)]
-    mixes = {name: [name, name, name, "own"] for name in kinds[0]} | {"value": ["own"], "noise": ["own"]}
+    mixes = {name: [name, name, name, "own"] for name in kinds[0]} | {
+        "value": ["own"],
+        "noise": ["own"],
+    }
     sources, start = simulate.blend(parts, mixes, TR_S, active), 0
     shared = [{"value": run[:, 0]} for run in values]
     for number, dataset in enumerate(datasets):

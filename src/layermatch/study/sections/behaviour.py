@@ -144,7 +144,9 @@ def _decoding(out: Section, results: Results, look: Look) -> None:
         "participants.",
         table="decoding",
     )
-    out.table("decoding", "Decoding, with the range of its shuffled null", table)
+    out.table(
+        "decoding", "Decoding, and the accuracy that was tested beside the range of its null", table
+    )
     out.table("decoding-runs", "Decoding by held-out run", pd.concat(by_run), shown=False)
 
 
@@ -185,7 +187,8 @@ def _describe(out: Section, settings: BehaviourSettings) -> None:
     )
     tests = (
         f"Both were tested, one-sided, against {shuffles}. The decoder was trained again on each "
-        "shuffle, and for the test its penalty was fixed in advance."
+        "shuffle, and for the test its penalty was fixed at 0.5 over the root of the number of "
+        "frames."
     )
     if settings.test == "paper":
         tests = (

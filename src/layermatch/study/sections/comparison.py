@@ -99,6 +99,19 @@ def section(results: Results, settings: ComparisonSettings, q: float, look: Look
             "participant, corrected over regions and controls.",
             table="controls",
         )
+        if table["t"].notna().any():
+            out.figure(
+                "controls-t",
+                "The same differences as t scores",
+                charts.bars(table, "region", "t", "t", hue="control", colours=look.colours),
+                "Each dot is one participant's test.",
+                table="controls",
+            )
+    if few := [r["subject"].name or "The study" for r in results if len(r["subject"].runs) < 3]:
+        out.notes.append(
+            f"{', '.join(few)}: two runs are too few to test differences over runs, so those are "
+            "given without tests."
+        )
     _streams(out, results)
     _layers(out, results)
     _outside(out, results, q)
@@ -148,7 +161,7 @@ def _with_tests(out: Section, name: str, table: pd.DataFrame, keys: list[str]) -
     table["p_fwe"] = table.groupby(["task", "participant"])["p"].transform(
         lambda p: holm(p.to_numpy())
     )
-    table["significant"] = table["p_fwe"] <= ALPHA
+    table["significant"] = (table["p_fwe"] <= ALPHA).astype("boolean").mask(table["p"].isna())
     out.table(name, "Tests for each participant", table, shown=False)
     if table["participant"].nunique() > 1:
         groups = table.groupby(["task", *keys], sort=False)["difference"]
@@ -253,9 +266,9 @@ def _outside(out: Section, results: Results, q: float) -> None:
 
 def _describe(out: Section, settings: ComparisonSettings) -> None:
     test = (
-        "Within a participant, models were compared by a t test of their mean r in a region over "
-        "the n held-out runs, with the variance multiplied by 2(n - 1)/(n - 2) because the folds "
-        "share training data."
+        "Within a participant with three or more runs, models were compared by a t test of their "
+        "mean r in a region over the n held-out runs, with the variance multiplied by 2(n - 1)/(n "
+        "- 2) because the folds share training data."
     )
     if settings.test == "paper":
         test = "As in Cross et al., models were compared by a paired t test over a region's voxels."
@@ -263,6 +276,7 @@ def _describe(out: Section, settings: ComparisonSettings) -> None:
             "Models are compared over voxels, which are not independent, so p is far too small."
         )
     out.methods.append(
-        f"{test} Over participants, a one-sample t test was used. Tests were two-sided, and "
-        "corrected over regions and controls by Holm's method."
+        f"{test} Any dorsal and ventral streams were compared over runs, allowing for shared "
+        "training data. Over participants, a one-sample t test was used. Tests were two-sided, "
+        "and corrected over regions and controls by Holm's method."
     )

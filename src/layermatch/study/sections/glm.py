@@ -131,9 +131,7 @@ def map_section(
     for name, result in ({glm.VALUE: glms.value} | glms.competing).items():
         stem, statistic = f"glm-{file_name(name, keep='_')}", result.statistic
         significant = result.clusters.significant(settings.alpha)
-        out.map(
-            f"{stem}_{'t' if statistic.n_regressors == 1 else 'F'}", statistic.values, subject.grid
-        )
+        out.map(f"{stem}_{statistic.kind}", statistic.values, subject.grid)
         out.map(f"{stem}_clusters", result.clusters.labels * significant, subject.grid)
         tables.append(result.clusters.table.assign(test=name))
     out.table("clusters", "All clusters", pd.concat(tables), shown=False)
@@ -171,7 +169,7 @@ def _describe(out: Section, results: list[dict[str, Any]], settings: GlmSettings
     lists = "; ".join(f"{names} in {task}" for task, names in used.items())
     competing = list(dict.fromkeys(name for r in results for name in r["glms"].competing))
     control = (
-        f" A second GLM added the first {settings.components} components of "
+        f" A second GLM added up to {settings.components} components of "
         f"{', '.join(competing)}, with an F test for each."
     )
     out.methods.append(

@@ -16,6 +16,8 @@ from layermatch.study.sections.filters import information, predictivity
 from layermatch.study.steps import Step
 from layermatch.worlds.atari.games import find_game
 
+MIN_VOXELS = 5
+
 
 def steps(plan: Plan) -> list[Step]:
     if not (plan.study.invariance and (settings := plan.study.filters)):
@@ -34,7 +36,7 @@ def steps(plan: Plan) -> list[Step]:
     ]
     if not results:
         raise InputError("[invariance] needs a game with a nuisance: enduro or space_invaders.")
-    return [Step("Drawing invariance", section, results, plan.look)]
+    return [Step("Drawing invariance", section, results, plan.study.encoding.q, plan.look)]
 
 
 def _checks(plan: Plan, dataset: Dataset, settings: FilterSettings) -> Step:
@@ -53,7 +55,7 @@ def _checks(plan: Plan, dataset: Dataset, settings: FilterSettings) -> Step:
     )
 
 
-def section(results: list[dict[str, Any]], look: Look) -> Section:
+def section(results: list[dict[str, Any]], q: float, look: Look) -> Section:
     out = Section("Nuisance invariance", simulated=look.simulated)
     out.text("A nuisance should say much about the pixels, and next to nothing about the moves.")
     checks = [r["subject"].columns | {"nuisance": r["nuisance"]} | r["checks"] for r in results]
@@ -65,28 +67,36 @@ def section(results: list[dict[str, Any]], look: Look) -> Section:
         "A filter's invariance was minus its mutual information with the weather in Enduro, or the "
         "number of invaders in Space Invaders."
     )
-    if rows := [row for result in results if result["neural"] for row in _by_region(result)]:
+    if rows := [row for result in results if result["neural"] for row in _by_region(result, q)]:
         out.table("invariance", "Invariance by region", table := pd.DataFrame(rows), shown=False)
         out.figure(
             "invariance",
             "Nuisance invariance by region",
             charts.bars(table, "region", "invariance_z", "Invariance score (z)"),
             "A region scores higher the more it is predicted by filters that ignore the nuisance. "
-            "0 is the participant's average voxel. Dots are participants.",
+            "0 is the participant's average voxel. Dots are participants. A region needs "
+            f"{MIN_VOXELS} significant voxels to be shown.",
             table="invariance",
         )
         out.methods[-1] += (
             " A voxel's score was the correlation, over filters, of that with their predictivity "
-            "for the voxel, z-scored over the participant's chosen voxels."
+            "for the voxel, z-scored over the participant's chosen voxels that were significant."
         )
     return out
 
 
-def _by_region(result: dict[str, Any]) -> list[dict[str, Any]]:
-    scores = invariance_scores(result["neural"].by_voxel, result["information"])
-    z = (scores - scores.mean()) / (scores.std() or 1)
+def _by_region(result: dict[str, Any], q: float) -> list[dict[str, Any]]:
+    """Only where the whole model is significant: noise has no preference among filters."""
+    neural = result["neural"]
+    found = neural.p_fdr <= q
+    if found.sum() < MIN_VOXELS:
+        return []
+    scores = invariance_scores(neural.by_voxel, result["information"])
+    z = (scores - scores[found].mean()) / (scores[found].std() or 1)
     return [
         result["subject"].columns
-        | {"region": region, "invariance_r": scores[own].mean(), "invariance_z": z[own].mean()}
-        for region, own in result["neural"].members.items()
+        | {"region": region, "voxels": int(own.sum())}
+        | {"invariance_r": scores[own].mean(), "invariance_z": z[own].mean()}
+        for region, members in neural.members.items()
+        if (own := members & found).sum() >= MIN_VOXELS
     ]

@@ -18,6 +18,7 @@ from layermatch.study.schema import RsaSettings
 from layermatch.study.steps import Step
 
 Results = list[dict[str, Any]]
+MAX_BYTES = 12 * 10**9
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -74,6 +75,7 @@ def _at_volumes(
     if not ((regions := plan.regions[dataset]) and models):
         return None
     check_block(min(len(run.volumes) for run in dataset.imaging), settings.block)
+    _check_size(dataset, plan.region_names[dataset], sum(len(m.layers) or 1 for m in models))
     kernels = {}
     for model in models:
         lags = model.settings.lags_s
@@ -106,12 +108,22 @@ def _at_volumes(
     )
 
 
+def _check_size(dataset: Dataset, regions: list[str], n_models: int) -> None:
+    volumes = sum(len(run.volumes) for run in dataset.imaging)
+    if (needed := 8 * (len(regions) + n_models) * volumes**2) > MAX_BYTES:
+        raise InputError(
+            f"RDMs of {volumes:,} volumes for {len(regions)} regions and {n_models} layers need "
+            f"{needed / 1e9:.0f} GB, past the limit of {MAX_BYTES / 1e9:.0f}. Name a few `groups` "
+            "in [regions], or fewer `models` in [rsa]."
+        )
+
+
 def section(results: Results, settings: RsaSettings, look: Look) -> Section:
     out = Section("Representational similarity", simulated=look.simulated)
     within = " or ".join(sorted({"day" if result["by_day"] else "run" for result in results}))
     sentences = [
-        "RDMs held correlation distances, or Euclidean distances between z-scored annotations or "
-        f"conditions, without pairs from one {within}."
+        "RDMs held correlation distances, or Euclidean distances between z-scored annotations, "
+        f"conditions or fewer than three features,  without pairs from one {within}."
     ]
     if at_frames := [result for result in results if result["frames"]]:
         _models(out, at_frames)
@@ -191,23 +203,21 @@ def _brain(out: Section, results: Results, settings: RsaSettings, look: Look) ->
             agreed,
         )
     if settings.test == "paper":
-        out.notes.append(
-            "RSA differences are tested against no fit at all, which is too liberal when both "
-            "models fit."
-        )
+        out.notes.append("The RSA tests are Cross et al.'s, which give too many false positives.")
 
 
 def _brain_methods(settings: RsaSettings) -> str:
-    differences = (
-        "under the same shuffles"
-        if settings.test == "paper"
-        else "by a jackknife over blocks with Holm's correction"
+    blocks = f"blocks of {settings.block} volumes or a few more"
+    moves, differences = (
+        "random sign flips of each run's cosines",
+        f"by a jackknife over {blocks}, with Holm's correction",
     )
+    if settings.test == "paper":
+        moves, differences = f"shuffles of {blocks} within runs", "under the same shuffles"
     return (
         f"Regions were compared with the models' features at a delay of {settings.delay_s:g} s, or "
         f"through the HRF where a model used that, by {settings.method.replace('_', '-')}. Scores "
-        f"were tested, one-sided, against {settings.permutations:,} shuffles of volumes in blocks "
-        f"of {settings.block} or a few more within runs (smallest possible p "
+        f"were tested, one-sided, against {settings.permutations:,} {moves} (smallest possible p "
         f"{1 / (settings.permutations + 1):.1e}), and corrected over regions and models by the "
         f"largest standardised score. Differences between models were tested {differences}."
     )

@@ -21,7 +21,7 @@ COVARIATES = (*MOTOR, "reward", "punishment")
 IMPULSES = ("reward", "punishment")
 NO_CHOICE = -1
 _SCOREBOARD_FRAME = 1500
-_HIT_FRAMES = 8
+_HIT_FRAMES, _DYING_FRAMES = 8, 200
 
 
 def annotate(play: Recording) -> pd.DataFrame:
@@ -36,13 +36,17 @@ def annotate(play: Recording) -> pd.DataFrame:
 def signals(play: Recording) -> pd.DataFrame:
     """The annotations, with what the hands do and what is won and lost.
 
-    The left hand moves and the right hand fires or brakes. A lost life counts as a punishment.
+    The left hand moves and the right hand fires or brakes. A lost life counts as a punishment, and
+    so does a game that ends without one, as when the invaders land.
     """
     table = annotate(play)
     lost = np.maximum(-play.rewards, 0)
     if "hit" in table:
         lasting = table["hit"][::-1].rolling(_HIT_FRAMES).min()[::-1] == 1
-        lost = lost + (lasting & ~lasting.shift(fill_value=False)).to_numpy()
+        hit = lasting & ~lasting.shift(fill_value=False)
+        over = np.append(np.diff(play.episodes) != 0, False)
+        landed = over & (hit.rolling(_DYING_FRAMES, min_periods=1).sum() == 0)
+        lost = lost + (hit | landed).to_numpy()
     return table.assign(
         left_hand=1.0 * (presses(play.actions, "left") | presses(play.actions, "right")),
         right_hand=1.0 * (presses(play.actions, "fire") | presses(play.actions, "brake")),
