@@ -8,10 +8,8 @@ from layermatch.data.errors import InputError
 
 def test_agrees_with_nilearn():
     rng = np.random.default_rng(0)
-    series, confounds = (
-        rng.standard_normal((130, 20)).cumsum(0) + 900,
-        rng.standard_normal((130, 4)),
-    )
+    series = rng.standard_normal((130, 20)).cumsum(0) + 900
+    confounds = rng.standard_normal((130, 4))
     ours = cleaning.clean(series, np.hstack([cleaning.drift_basis(130, 2, 100), confounds]))
     theirs = signal.clean(
         series,

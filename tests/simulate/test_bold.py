@@ -61,10 +61,8 @@ def test_files_are_marked_and_the_truth_comes_back(tmp_path):
     truth = simulate.plant([simulate.Plant("V1", "conv1", (14, -88, 4))], grid, 0.3)
     simulate.write_truth(truth, grid, tmp_path / "planted.nii.gz")
     simulate.write_bold(np.ones((3, len(truth.labels))), grid, 1.5, tmp_path / "a.nii.gz")
-    scan, read = (
-        nifti.inspect_scan(tmp_path / "a.nii.gz"),
-        simulate.read_truth(tmp_path / "planted.nii.gz", grid),
-    )
+    scan = nifti.inspect_scan(tmp_path / "a.nii.gz")
+    read = simulate.read_truth(tmp_path / "planted.nii.gz", grid)
     assert (scan.simulated, scan.tr_s, scan.space) == (True, 1.5, "MNI152")
     assert truth.labels.any()
     assert np.array_equal(read.labels, truth.labels)

@@ -65,6 +65,11 @@ class Design:
         return self.values[:, np.array(self.layers) == layer]
 
 
+def layer_label(model: str, layer: str, layers: list[str]) -> str:
+    """What tables and figures call one of a model's `layers`."""
+    return f"{model} {layer}" if len(layers) > 1 else model
+
+
 def fit_bases(
     network: Network,
     layers: list[str],

@@ -13,6 +13,7 @@ from layermatch.data.errors import InputError, located, unknown
 from layermatch.report.style import colour, shades
 from layermatch.study import fits, frames
 from layermatch.study.atlases import plan_regions
+from layermatch.study.features import layer_label
 from layermatch.study.inputs import Dataset, Inputs
 from layermatch.study.models import Model, plan_model
 from layermatch.study.schema import EncodingSettings, OfOneModel
@@ -78,7 +79,7 @@ class Plan:
         self.region_names = {dataset: names for dataset, (_, names) in planned.items()}
         colours = {name: colour(number) for number, name in enumerate(self.study.models)}
         for own in (own for models in self.models.values() for own in models.values()):
-            labels = [f"{own.name} {layer}" for layer in own.layers]
+            labels = [layer_label(own.name, layer, own.layers) for layer in own.layers]
             colours |= dict(zip(labels, shades(colours[own.name], len(labels)), strict=False))
         self.look = Look(colours, inputs.simulated, len(self.datasets) > 1)
 

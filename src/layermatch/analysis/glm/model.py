@@ -74,14 +74,7 @@ def fit_glm(
     draws = rng.standard_normal((fields, sum(map(len, own))), np.float32)
     null = np.full((fields, bold[0].shape[1]), np.nan, np.float32)
     values, effects = np.full((2, len(tests), bold[0].shape[1]), np.nan)
-    design = np.hstack([np.vstack(shared), block_diag(*own)])
-    noise = NoiseEstimator(design, list(map(len, own)), ar_order)
-    freedom = {name: noise.degrees_of_freedom(columns) for name, columns in contrasts.items()}
-    if not min(freedom.values()) >= LEAST_FREEDOM:
-        raise InputError(
-            f"{design.shape[1]} regressors leave too little of {len(design)} volumes to estimate "
-            "the noise. Use fewer regressors, more data or a lower `ar_order`."
-        )
+    noise, freedom = _noise_estimator(shared, own, contrasts, ar_order)
     with np.errstate(invalid="ignore"):  # dead voxels
         classes = noise_classes(noise.autocorrelations(bold)[valid], seed)
     for members, rho in track(classes, "noise classes"):
@@ -95,16 +88,10 @@ def fit_glm(
             for row, columns in enumerate(contrasts.values()):
                 values[row, voxels] = _f(result, columns, squares / free)
                 effects[row, voxels] = result.theta[columns[0]]
-    statistics = {
-        name: _statistic(
-            values[row],
-            effects[row],
-            len(columns),
-            freedom[name],
-            signed=isinstance(tests[name], str),
-        )
-        for row, (name, columns) in enumerate(contrasts.items())
-    }
+    statistics = {}
+    for name, f, effect in zip(tests, values, effects, strict=True):
+        count, signed = len(contrasts[name]), isinstance(tests[name], str)
+        statistics[name] = _statistic(f, effect, count, freedom[name], signed=signed)
     return GlmFit(statistics, dropped, null)
 
 
@@ -130,6 +117,24 @@ def _contrast(test: str, group: Sequence[str], names: list[str], dropped: list[s
     if not (columns := [names.index(name) for name in group if name in names]):
         raise InputError(f"No regressor of the test {test!r} varies.")
     return columns
+
+
+def _noise_estimator(
+    shared: list[NDArray[np.float64]],
+    own: list[NDArray[np.float64]],
+    contrasts: dict[str, list[int]],
+    order: int,
+) -> tuple[NoiseEstimator, dict[str, float]]:
+    """With each test's degrees of freedom."""
+    design = np.hstack([np.vstack(shared), block_diag(*own)])
+    noise = NoiseEstimator(design, list(map(len, own)), order)
+    freedom = {name: noise.degrees_of_freedom(columns) for name, columns in contrasts.items()}
+    if not min(freedom.values()) >= LEAST_FREEDOM:
+        raise InputError(
+            f"{design.shape[1]} regressors leave too little of {len(design)} volumes to estimate "
+            "the noise. Use fewer regressors, more data or a lower `ar_order`."
+        )
+    return noise, freedom
 
 
 def _whitened(whiteners: list[ARModel], runs: Sequence[NDArray[Any]]) -> NDArray[np.float64]:

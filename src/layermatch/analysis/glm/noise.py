@@ -22,11 +22,9 @@ class NoiseEstimator:
     """
 
     def __init__(self, design: NDArray[np.float64], lengths: list[int], order: int) -> None:
-        self.design, self.lengths, self.order = (
-            design / np.linalg.norm(design, axis=0),
-            lengths,
-            order,
-        )
+        self.design = design / np.linalg.norm(design, axis=0)
+        self.lengths = lengths
+        self.order = order
         count = order + 1 + min(EXTRA_LAGS, min(lengths) // 10)
         self.shifts = [_shift(lengths, lag) for lag in range(count)]
         self.basis = orth(self.design, rcond=1e-10)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,13 @@ class Moves:
 
     def of(self, runs: list[NDArray[Any]]) -> NDArray[Any]:
         return np.concatenate(runs)[self.moved]
+
+
+class Decoded(TypedDict):
+    row: dict[str, float]
+    """The columns of the decoding table."""
+    runs: NDArray[np.float64]
+    weights: dict[str, float]
 
 
 def find_moves(plays: list[Recording], labels: list[str], every: int) -> Moves:
@@ -88,7 +95,7 @@ def value_by_move(
 
 def decode_moves(
     samples: list[Layers], moves: Moves, settings: BehaviourSettings, seed: int, device: str
-) -> dict[str, Any]:
+) -> Decoded:
     layers = {name: moves.of([run[name] for run in samples]) for name in samples[0]}
     fit = decoding.decode(
         np.hstack(list(layers.values())), moves.sides, runs=moves.runs, device=device

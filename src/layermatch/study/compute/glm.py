@@ -14,7 +14,7 @@ from layermatch.data.bold import Grid
 from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.io.nifti import Scan, read_bold
-from layermatch.study.features import Features
+from layermatch.study.features import Features, layer_label
 from layermatch.study.schema import GlmSettings
 from layermatch.worlds.atari.games import find_game
 from layermatch.worlds.atari.signals import COVARIATES, IMPULSES, button_values
@@ -88,39 +88,23 @@ def fit_glms(
 ) -> Glms:
     bold = [_smoothed(scan, grid, settings.fwhm_mm) for scan in track(scans, "runs")]
 
+    options = {"ar_order": settings.ar_order, "fields": settings.resamples, "seed": seed}
+
     def test(
         tables: list[pd.DataFrame], tests: dict[str, Any]
-    ) -> tuple[glm.GlmFit, dict[str, Result]]:
-        fit = glm.fit_glm(
-            tables,
-            bold,
-            tests,
-            nuisance=nuisance,
-            ar_order=settings.ar_order,
-            fields=settings.resamples,
-            seed=seed,
-        )
-        clusters = {
-            name: glm.find_clusters(fit, name, grid, settings.threshold_p) for name in tests
-        }
-        return fit, {name: Result(fit.statistics[name], clusters[name]) for name in tests}
+    ) -> tuple[dict[str, Result], list[str]]:
+        fit = glm.fit_glm(tables, bold, tests, nuisance=nuisance, **options)
+        clusters = {n: glm.find_clusters(fit, n, grid, settings.threshold_p) for n in tests}
+        return {n: Result(fit.statistics[n], clusters[n]) for n in tests}, fit.dropped
 
     tables = [run.table for run in regressors]
-    fit, value = test(tables, {VALUE: VALUE})
-    used, dropped, competing = (
-        [name for name in tables[0].columns if name not in fit.dropped],
-        fit.dropped,
-        {},
-    )
-    del fit
+    value, dropped = test(tables, {VALUE: VALUE})
+    competing: dict[str, Result] = {}
     if competitors:
         groups = [_leading(competitors, run, settings.components) for run in range(len(tables))]
-        joined = [
-            pd.concat([table, *g.values()], axis=1) for table, g in zip(tables, groups, strict=True)
-        ]
-        competing = test(joined, {name: list(table.columns) for name, table in groups[0].items()})[
-            1
-        ]
+        joined = [table.join(list(g.values())) for table, g in zip(tables, groups, strict=True)]
+        competing, _ = test(joined, {name: list(own.columns) for name, own in groups[0].items()})
+    used = [name for name in tables[0].columns if name not in dropped]
     return Glms(value[VALUE], competing, used, dropped)
 
 
@@ -141,7 +125,7 @@ def _leading(models: dict[str, list[Features]], run: int, count: int) -> dict[st
         features, layers = runs[run], list(dict.fromkeys(runs[run].layers))
         assert features.convolved is not None
         for layer in layers:
-            name = f"{model} {layer}" if len(layers) > 1 else model
+            name = layer_label(model, layer, layers)
             values = features.convolved[:, np.array(features.layers) == layer][:, :count]
             groups[name] = pd.DataFrame(values).add_prefix(f"{name} PC")
     return groups

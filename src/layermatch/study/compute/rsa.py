@@ -17,7 +17,7 @@ from layermatch.data.errors import InputError, located
 from layermatch.data.recording import Recording
 from layermatch.networks import record
 from layermatch.networks.network import Network
-from layermatch.study.features import Design, annotation_columns
+from layermatch.study.features import Design, annotation_columns, layer_label
 from layermatch.study.fits import CleanBold
 from layermatch.study.frames import sampled_frames
 from layermatch.study.schema import RsaSettings
@@ -66,7 +66,7 @@ def layer_rdms(
     runs = [record(network, play, layers, samples=own) for play, own in pairs]
     patterns = {}
     for layer in layers:
-        label = _label(name, layer, layers)
+        label = layer_label(name, layer, layers)
         patterns[label] = units = np.concatenate([run[layer] for run in runs])
         if bases and len(bases[layer].components) > 2:
             centred = units.reshape(len(units), -1) - bases[layer].mean
@@ -119,7 +119,7 @@ def compare_with_brain(
             # Components keep their sizes. Annotations have unrelated units, and stay z-scored.
             distance = distances[name] if columns.sum() > 2 else "euclidean"
             scale = design.scales[columns] if distance == "correlation" else 1
-            label, x = _label(name, layer, layers), design.values[kept][:, columns] * scale
+            label, x = layer_label(name, layer, layers), design.values[kept][:, columns] * scale
             models[label] = _rdm(label, x, distance, groups, device)
     alive, brain = varies(bold.data), {}
     for name, voxels in (regions.groups or regions.regions).items():
@@ -139,10 +139,6 @@ def compare_with_brain(
         test=settings.test,
         seed=seed,
     )
-
-
-def _label(model: str, layer: str, layers: list[str]) -> str:
-    return f"{model} {layer}" if len(layers) > 1 else model
 
 
 def _rdm(name: str, x: NDArray[Any], distance: str, groups: NDArray[Any], device: str) -> rsa.RDM:

@@ -143,25 +143,24 @@ def _simulate(
         kinds = _filters(plan, cache, datasets)
     values = [run for dataset in datasets for run in _action_values(plan, cache, dataset)]
     parts = [kind | {"own": run} for kind, run in zip(kinds, own, strict=True)]
-    mixes = {name: [name, name, name, "own"] for name in kinds[0]} | {
-        "value": ["own"],
-        "noise": ["own"],
-    }
-    sources, start = simulate.blend(parts, mixes, TR_S, active), 0
-    shared = [{"value": run[:, 0]} for run in values]
+    mixes = {name: [name, name, name, "own"] for name in kinds[0]}  # three parts to one
+    sources = simulate.blend(parts, mixes | {"value": ["own"], "noise": ["own"]}, TR_S, active)
+    shared, count = [{"value": run[:, 0]} for run in values], DAYS * RUNS_A_DAY
     for number, dataset in enumerate(datasets):
         log.info("Simulating BOLD %s", dataset.name)
-        rows = slice(start, start := start + len(dataset.runs))
-        options: dict[str, Any] = {
-            "active": active[rows],
-            "shared": shared[rows],
-            "seed": seed + number,
-        }
-        runs = simulate.simulate_bold(sources[rows], truth, grid, TR_S, **options)
+        rows = slice(number * count, (number + 1) * count)
+        runs = simulate.simulate_bold(
+            sources[rows],
+            truth,
+            grid,
+            TR_S,
+            active=active[rows],
+            shared=shared[rows],
+            seed=seed + number,
+        )
         for label, series in zip(dataset.labels, runs, strict=True):
-            simulate.write_bold(
-                series, grid, TR_S, plan.inputs.root / "bold" / folders.bold_name(label, grid)
-            )
+            path = plan.inputs.root / "bold" / folders.bold_name(label, grid)
+            simulate.write_bold(series, grid, TR_S, path)
 
 
 def _samplings(dataset: Dataset, delays_s: tuple[float, ...]) -> list[Sampling]:

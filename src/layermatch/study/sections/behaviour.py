@@ -1,9 +1,10 @@
 """The agent against the player's actions."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 
+from layermatch.analysis.behaviour import Interaction
 from layermatch.data.errors import InputError
 from layermatch.report import charts
 from layermatch.report.section import Section
@@ -13,7 +14,16 @@ from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import BehaviourSettings
 from layermatch.study.steps import Step
 
-Results = list[dict[str, Any]]
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    shuffles: int
+    shares: pd.DataFrame
+    values: Interaction
+    decoding: dict[str, behaviour.Decoded]
+    without: dict[str, float]
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -35,40 +45,27 @@ def _results(plan: Plan, dataset: Dataset, settings: BehaviourSettings) -> dict[
         others = plan.named(dataset, settings.baselines)
     if blind := [model.name for model in others if not model.network]:
         raise InputError(f"Model {blind[0]!r} sees no frames, so it cannot be a baseline.")
-    plays, moved, q = (
-        [p.step for p in dataset.plays],
-        moves(dataset, settings.every),
-        plan.q_values(agent),
-    )
-    samples = {m.name: plan.sampled(m, settings.every) for m in [agent, *others]}
-    without = "Decoding without each layer", dataset, behaviour.decode_without_layers
+    plays, moved = [play.step for play in dataset.plays], moves(dataset, settings.every)
+    q, values = plan.q_values(agent), behaviour.value_by_move
+    samples = {model.name: plan.sampled(model, settings.every) for model in [agent, *others]}
+
+    def decode(name: str) -> Step:
+        arguments = samples[name], moved, settings, seed, device
+        return plan.step(f"Decoding from {name}", dataset, behaviour.decode_moves, *arguments)
+
+    ablation = behaviour.decode_without_layers, samples[agent.name], moved, device
+    without = plan.step("Decoding without each layer", dataset, *ablation)
     return {
         "subject": plan.subject(dataset),
         "shuffles": Step(None, behaviour.count_shuffles, moved, settings.block),
         "shares": Step(None, behaviour.action_shares, plays, q),
-        "values": plan.step(
-            "Action values", dataset, behaviour.value_by_move, plays, q, moved, settings, seed
-        ),
-        "decoding": {
-            name: plan.step(
-                f"Decoding from {name}",
-                dataset,
-                behaviour.decode_moves,
-                own,
-                moved,
-                settings,
-                seed,
-                device,
-            )
-            for name, own in samples.items()
-        },
-        "without": plan.step(*without, samples[agent.name], moved, device)
-        if len(agent.layers) > 1
-        else {},
+        "values": plan.step("Action values", dataset, values, plays, q, moved, settings, seed),
+        "decoding": {name: decode(name) for name in samples},
+        "without": without if len(agent.layers) > 1 else {},
     }
 
 
-def section(results: Results, settings: BehaviourSettings, look: Look) -> Section:
+def section(results: list[Result], settings: BehaviourSettings, look: Look) -> Section:
     out = Section("Behaviour", simulated=look.simulated)
     shares = pd.concat([r["subject"].label(r["shares"]) for r in results])
     out.table("actions", "Actions", shares, shown=False)
@@ -93,7 +90,7 @@ def section(results: Results, settings: BehaviourSettings, look: Look) -> Sectio
     return out
 
 
-def _values(out: Section, results: Results) -> None:
+def _values(out: Section, results: list[Result]) -> None:
     means = [
         r["subject"].columns
         | {"player moved": moved, "value of": valued, "advantage": r["values"].means[i, j]}
@@ -117,10 +114,10 @@ def _values(out: Section, results: Results) -> None:
     out.table("interaction", "Test of that interaction", pd.DataFrame(tests))
 
 
-def _decoding(out: Section, results: Results, look: Look) -> None:
+def _decoding(out: Section, results: list[Result], look: Look) -> None:
     rows, by_run = [], []
     for result in results:
-        subject: Subject = result["subject"]
+        subject = result["subject"]
         for name, decoded in result["decoding"].items():
             rows.append(subject.columns | {"model": name} | decoded["row"])
             runs = pd.DataFrame(
@@ -150,7 +147,7 @@ def _decoding(out: Section, results: Results, look: Look) -> None:
     out.table("decoding-runs", "Decoding by held-out run", pd.concat(by_run), shown=False)
 
 
-def _layers(out: Section, results: Results) -> None:
+def _layers(out: Section, results: list[Result]) -> None:
     rows = [
         r["subject"].columns
         | {

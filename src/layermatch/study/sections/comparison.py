@@ -1,6 +1,7 @@
 """One model against its controls, and its layers and streams against each other."""
 
-from typing import Any
+from functools import partial
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from layermatch.analysis import contrasts
 from layermatch.analysis.resampling import holm
 from layermatch.analysis.spatial import spheres
-from layermatch.data.bold import Grid, is_mni
+from layermatch.data.bold import Grid, RegionSet, is_mni
 from layermatch.data.errors import InputError
 from layermatch.report import charts
 from layermatch.report.section import Section
@@ -17,14 +18,24 @@ from layermatch.study import fits
 from layermatch.study.fits import Scores
 from layermatch.study.inputs import Dataset
 from layermatch.study.models import Model
-from layermatch.study.plan import Look, Plan
+from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import ComparisonSettings
 from layermatch.study.steps import Step
 
-Results = list[dict[str, Any]]
 # In the air, in front of and above the forehead.
 MNI_CONTROL_CENTRES_MM = [[-56.0, 64.0, 56.0], [56.0, 64.0, 56.0]]
 ALPHA = 0.05
+
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    main: str
+    scores: dict[str, Scores]
+    regions: RegionSet | None
+    without: dict[str, NDArray[np.float64]] | None
+    outside: Scores | None
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -77,36 +88,12 @@ def _control_region(
     return plan.step("Control region", dataset, fits.fit_control_region, *arguments)
 
 
-def section(results: Results, settings: ComparisonSettings, q: float, look: Look) -> Section:
+def section(results: list[Result], settings: ComparisonSettings, q: float, look: Look) -> Section:
     out = Section("Comparisons", simulated=look.simulated)
-    main = results[0]["main"]
     _percentiles(out, results, look)
     if differences := [row for result in results for row in _against_controls(result, settings)]:
         table = _with_tests(out, "controls", pd.DataFrame(differences), ["region", "control"])
-        out.figure(
-            "controls",
-            f"How much better {main} predicts each region than its controls do",
-            charts.bars(
-                table,
-                "region",
-                "difference",
-                "Difference in mean r",
-                hue="control",
-                colours=look.colours,
-                marked="significant",
-            ),
-            "Dots are participants. A star marks a difference that is significant in every "
-            "participant, corrected over regions and controls.",
-            table="controls",
-        )
-        if table["t"].notna().any():
-            out.figure(
-                "controls-t",
-                "The same differences as t scores",
-                charts.bars(table, "region", "t", "t", hue="control", colours=look.colours),
-                "Each dot is one participant's test.",
-                table="controls",
-            )
+        _control_figures(out, table, results[0]["main"], look)
     if few := [r["subject"].name or "The study" for r in results if len(r["subject"].runs) < 3]:
         out.notes.append(
             f"{', '.join(few)}: two runs are too few to test differences over runs, so those are "
@@ -119,7 +106,7 @@ def section(results: Results, settings: ComparisonSettings, q: float, look: Look
     return out
 
 
-def _percentiles(out: Section, results: Results, look: Look) -> None:
+def _percentiles(out: Section, results: list[Result], look: Look) -> None:
     rows = [
         r["subject"].columns | {"model": name, "percentile_90_r": np.nanpercentile(scores.r, 90)}
         for r in results
@@ -136,8 +123,23 @@ def _percentiles(out: Section, results: Results, look: Look) -> None:
     )
 
 
-def _against_controls(result: dict[str, Any], settings: ComparisonSettings) -> list[dict[str, Any]]:
-    main: Scores = result["scores"][result["main"]]
+def _control_figures(out: Section, table: pd.DataFrame, main: str, look: Look) -> None:
+    draw = partial(charts.bars, table, "region", hue="control", colours=look.colours)
+    out.figure(
+        "controls",
+        f"How much better {main} predicts each region than its controls do",
+        draw("difference", "Difference in mean r", marked="significant"),
+        "Dots are participants. A star marks a difference that is significant in every "
+        "participant, corrected over regions and controls.",
+        table="controls",
+    )
+    if table["t"].notna().any():
+        title, caption = "The same differences as t scores", "Each dot is one participant's test."
+        out.figure("controls-t", title, draw("t", "t"), caption, table="controls")
+
+
+def _against_controls(result: Result, settings: ComparisonSettings) -> list[dict[str, Any]]:
+    main = result["scores"][result["main"]]
     valid, rows = np.isfinite(main.r), []
     regions = result["regions"].regions if result["regions"] else {"whole mask": valid}
     for region, voxels in regions.items():
@@ -174,7 +176,7 @@ def _with_tests(out: Section, name: str, table: pd.DataFrame, keys: list[str]) -
     return table
 
 
-def _streams(out: Section, results: Results) -> None:
+def _streams(out: Section, results: list[Result]) -> None:
     means, tests = [], []
     for result in results:
         if result["regions"] and len(streams := result["regions"].streams) == 2:
@@ -194,7 +196,7 @@ def _streams(out: Section, results: Results) -> None:
         _with_tests(out, "stream-tests", pd.DataFrame(tests), [])
 
 
-def _layers(out: Section, results: Results) -> None:
+def _layers(out: Section, results: list[Result]) -> None:
     def variance(r: NDArray[np.float64]) -> NDArray[np.float64]:
         return 100 * r * np.abs(r)
 
@@ -203,6 +205,7 @@ def _layers(out: Section, results: Results) -> None:
         | {"region": region, "layer": layer, "mean_weight": np.nanmean(main.weights[layer][voxels])}
         | {"added_percent": np.nanmean((variance(main.r) - variance(without))[voxels])}
         for r in results
+        if r["regions"]
         for main in [r["scores"][r["main"]]]
         for layer, without in (r["without"] or {}).items()
         for region, voxels in r["regions"].regions.items()
@@ -229,7 +232,7 @@ def _layers(out: Section, results: Results) -> None:
     )
 
 
-def _outside(out: Section, results: Results, q: float) -> None:
+def _outside(out: Section, results: list[Result], q: float) -> None:
     rows = [
         r["subject"].columns
         | {

@@ -1,6 +1,6 @@
 """Which filters predict the brain and behaviour, and what they respond to."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -15,14 +15,22 @@ from layermatch.study.compute import filters
 from layermatch.study.features import Sampling
 from layermatch.study.inputs import Dataset
 from layermatch.study.models import Model
-from layermatch.study.plan import Look, Plan
+from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import FilterSettings
 from layermatch.study.sections.behaviour import moves
 from layermatch.study.steps import Step
 from layermatch.worlds.atari.games import find_game
 
-Results = list[dict[str, Any]]
 EXAMPLES = 3
+
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    neural: Any
+    """A `Predictivity`, or None without BOLD."""
+    behavioural: filters.PerFilter
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -129,10 +137,8 @@ def _of_dataset(plan: Plan, dataset: Dataset, settings: FilterSettings) -> dict[
 
 def _of_game(plan: Plan, datasets: list[Dataset], settings: FilterSettings) -> dict[str, Any]:
     game, network = find_game(datasets[0].game), plan.main(datasets[0], settings).network
-    plays, labels = (
-        [p.step for d in datasets for p in d.plays],
-        [n for d in datasets for n in d.labels],
-    )
+    plays = [p.step for d in datasets for p in d.plays]
+    labels = [n for d in datasets for n in d.labels]
     samples = _samples(plan, datasets, settings)
     return {
         "top": Step(
@@ -146,7 +152,7 @@ def _of_game(plan: Plan, datasets: list[Dataset], settings: FilterSettings) -> d
 
 
 def section(
-    results: Results, games: dict[str, Any], settings: FilterSettings, look: Look
+    results: list[Result], games: dict[str, Any], settings: FilterSettings, look: Look
 ) -> Section:
     out = Section("Filters", simulated=look.simulated)
     table = pd.concat([_filter_table(result) for result in results])
@@ -162,6 +168,7 @@ def section(
     _objects(out, games, means, "Neural predictivity (r)" if neural else "Balanced accuracy (%)")
     if neural:
         _agreement(out, results, table)
+        _against_behaviour(out, table)
     for task, game in games.items():
         _examples(out, task, game["top"], means[task], neural)
     if dead := {task: int(mean.isna().sum()) for task, mean in means.items() if mean.isna().any()}:
@@ -172,11 +179,11 @@ def section(
     return out
 
 
-def _filter_table(result: dict[str, Any]) -> pd.DataFrame:
+def _filter_table(result: Result) -> pd.DataFrame:
     table = pd.DataFrame({"balanced_percent": 100 * result["behavioural"]})
     if neural := result["neural"]:
         table = table.assign(neural_r=neural.overall).join(neural.by_region.add_prefix("r_"))
-    return result["subject"].label(table.rename_axis("filter").reset_index())  # type: ignore[no-any-return]
+    return result["subject"].label(table.rename_axis("filter").reset_index())
 
 
 def _objects(out: Section, games: dict[str, Any], means: dict[Any, Any], unit: str) -> None:
@@ -205,7 +212,7 @@ def _objects(out: Section, games: dict[str, Any], means: dict[Any, Any], unit: s
         )
 
 
-def _agreement(out: Section, results: Results, table: pd.DataFrame) -> None:
+def _agreement(out: Section, results: list[Result], table: pd.DataFrame) -> None:
     by_task = {task_title(str(task)): rows for task, rows in table.groupby("task", sort=False)}
     across: dict[str, dict[str, pd.DataFrame]] = {"regions": {}, "participants": {}}
     for title, rows in by_task.items():
@@ -237,7 +244,11 @@ def _agreement(out: Section, results: Results, table: pd.DataFrame) -> None:
                 f"Each cell correlates the filters' neural predictivity in two {what}.",
                 table=f"filter-{what}",
             )
+
+
+def _against_behaviour(out: Section, table: pd.DataFrame) -> None:
     scores = ["balanced_percent", "neural_r"]
+    by_task = {task_title(str(task)): rows for task, rows in table.groupby("task", sort=False)}
     scaled = {
         title: rows.groupby("participant")[scores].transform(
             lambda x: (x - x.min()) / (x.max() - x.min())

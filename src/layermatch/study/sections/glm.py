@@ -1,10 +1,12 @@
 """Where action value is found, and what each model explains beyond the others."""
 
-from typing import Any
+from typing import Any, TypedDict
 
+import numpy as np
 import pandas as pd
 
 from layermatch.analysis.timing import Seconds
+from layermatch.data.bold import RegionSet
 from layermatch.data.errors import InputError
 from layermatch.report import brains, charts, timelines
 from layermatch.report.section import Section, file_name
@@ -16,6 +18,15 @@ from layermatch.study.schema import GlmSettings
 from layermatch.study.steps import Step
 
 TITLE = "General linear models"
+
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    regions: RegionSet | None
+    example: glm.Regressors
+    glms: glm.Glms
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -74,7 +85,7 @@ def _results(plan: Plan, dataset: Dataset, settings: GlmSettings) -> dict[str, A
     }
 
 
-def section(results: list[dict[str, Any]], settings: GlmSettings, look: Look) -> Section:
+def section(results: list[Result], settings: GlmSettings, look: Look) -> Section:
     out, first = Section(TITLE, simulated=look.simulated), results[0]
     out.table("glm-regressors", "Regressors", first["example"].table, shown=False)
     out.figure(
@@ -84,16 +95,7 @@ def section(results: list[dict[str, Any]], settings: GlmSettings, look: Look) ->
         "The DQN's advantage for the better of moving left and right, on the player's frames.",
         table="glm-regressors",
     )
-    rows = [
-        r["subject"].columns
-        | {"region": region, "model": name}
-        | {"significant_percent": 100 * result.clusters.significant(settings.alpha)[voxels].mean()}
-        for r in results
-        for name, result in ({glm.VALUE: r["glms"].value} | r["glms"].competing).items()
-        for region, voxels in (
-            r["regions"].regions if r["regions"] else {"whole mask": slice(None)}
-        ).items()
-    ]
+    rows = [row for result in results for row in _by_region(result, settings.alpha)]
     out.table("glm-regions", "GLMs by region", table := pd.DataFrame(rows), shown=False)
     value, unit = table["model"] == glm.VALUE, "Voxels in significant clusters (%)"
     out.figure(
@@ -121,6 +123,21 @@ def section(results: list[dict[str, Any]], settings: GlmSettings, look: Look) ->
         )
     _describe(out, results, settings)
     return out
+
+
+def _by_region(result: Result, alpha: float) -> list[dict[str, Any]]:
+    regions, glms, rows = result["regions"], result["glms"], []
+    for name, test in ({glm.VALUE: glms.value} | glms.competing).items():
+        found = test.clusters.significant(alpha)
+        areas = regions.regions if regions else {"whole mask": np.ones_like(found)}
+        for region, voxels in areas.items():
+            row = {
+                "region": region,
+                "model": name,
+                "significant_percent": 100 * found[voxels].mean(),
+            }
+            rows.append(result["subject"].columns | row)
+    return rows
 
 
 def map_section(
@@ -164,7 +181,7 @@ def map_section(
     return out
 
 
-def _describe(out: Section, results: list[dict[str, Any]], settings: GlmSettings) -> None:
+def _describe(out: Section, results: list[Result], settings: GlmSettings) -> None:
     used = {r["subject"].task: ", ".join(r["glms"].regressors).replace("_", " ") for r in results}
     lists = "; ".join(f"{names} in {task}" for task, names in used.items())
     competing = list(dict.fromkeys(name for r in results for name in r["glms"].competing))

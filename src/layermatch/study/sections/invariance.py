@@ -1,6 +1,6 @@
 """Whether regions prefer the filters that ignore a game's nuisance."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import pandas as pd
 
@@ -10,13 +10,23 @@ from layermatch.report import charts
 from layermatch.report.section import Section
 from layermatch.study.compute import filters
 from layermatch.study.inputs import Dataset
-from layermatch.study.plan import Look, Plan
+from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import FilterSettings
 from layermatch.study.sections.filters import information, predictivity
 from layermatch.study.steps import Step
 from layermatch.worlds.atari.games import find_game
 
 MIN_VOXELS = 5
+
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    nuisance: str
+    information: filters.PerFilter
+    checks: dict[str, float]
+    neural: filters.Predictivity | None
 
 
 def steps(plan: Plan) -> list[Step]:
@@ -55,7 +65,7 @@ def _checks(plan: Plan, dataset: Dataset, settings: FilterSettings) -> Step:
     )
 
 
-def section(results: list[dict[str, Any]], q: float, look: Look) -> Section:
+def section(results: list[Result], q: float, look: Look) -> Section:
     out = Section("Nuisance invariance", simulated=look.simulated)
     out.text("A nuisance should say much about the pixels, and next to nothing about the moves.")
     checks = [r["subject"].columns | {"nuisance": r["nuisance"]} | r["checks"] for r in results]
@@ -67,7 +77,7 @@ def section(results: list[dict[str, Any]], q: float, look: Look) -> Section:
         "A filter's invariance was minus its mutual information with the weather in Enduro, or the "
         "number of invaders in Space Invaders."
     )
-    if rows := [row for result in results if result["neural"] for row in _by_region(result, q)]:
+    if rows := [row for result in results for row in _by_region(result, q)]:
         out.table("invariance", "Invariance by region", table := pd.DataFrame(rows), shown=False)
         out.figure(
             "invariance",
@@ -85,11 +95,10 @@ def section(results: list[dict[str, Any]], q: float, look: Look) -> Section:
     return out
 
 
-def _by_region(result: dict[str, Any], q: float) -> list[dict[str, Any]]:
+def _by_region(result: Result, q: float) -> list[dict[str, Any]]:
     """Only where the whole model is significant: noise has no preference among filters."""
     neural = result["neural"]
-    found = neural.p_fdr <= q
-    if found.sum() < MIN_VOXELS:
+    if neural is None or (found := neural.p_fdr <= q).sum() < MIN_VOXELS:
         return []
     scores = invariance_scores(neural.by_voxel, result["information"])
     z = (scores - scores[found].mean()) / (scores[found].std() or 1)

@@ -1,6 +1,6 @@
 """Representational similarity among models, and between models and the brain."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,33 @@ from layermatch.report.style import task_title
 from layermatch.study.compute import rsa
 from layermatch.study.inputs import Dataset
 from layermatch.study.models import Model
-from layermatch.study.plan import Look, Plan
+from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import RsaSettings
 from layermatch.study.steps import Step
 
-Results = list[dict[str, Any]]
 MAX_BYTES = 12 * 10**9
+
+
+class Result(TypedDict):
+    """One dataset's part, once its steps have run."""
+
+    subject: Subject
+    frames: Any
+    """What `rsa.compare_models` gives, or None."""
+    brain: Any
+    """An `RsaTest`, or None."""
+    by_day: bool
 
 
 def steps(plan: Plan) -> list[Step]:
     if not (settings := plan.study.rsa):
         return []
-    results = []
+    results: list[dict[str, Any]] = []
     for dataset in plan.datasets:
         usual = [name for name, model in plan.study.models.items() if not model.motor]
         models = plan.named(dataset, settings.models or usual)
-        frames, brain = (
-            _at_frames(plan, dataset, models, settings),
-            _at_volumes(plan, dataset, models, settings),
-        )
+        frames = _at_frames(plan, dataset, models, settings)
+        brain = _at_volumes(plan, dataset, models, settings)
         by_day = dataset.days != dataset.labels
         results.append(
             {"subject": plan.subject(dataset), "frames": frames, "brain": brain, "by_day": by_day}
@@ -118,7 +126,7 @@ def _check_size(dataset: Dataset, regions: list[str], n_models: int) -> None:
         )
 
 
-def section(results: Results, settings: RsaSettings, look: Look) -> Section:
+def section(results: list[Result], settings: RsaSettings, look: Look) -> Section:
     out = Section("Representational similarity", simulated=look.simulated)
     within = " or ".join(sorted({"day" if result["by_day"] else "run" for result in results}))
     sentences = [
@@ -138,7 +146,7 @@ def section(results: Results, settings: RsaSettings, look: Look) -> Section:
     return out
 
 
-def _models(out: Section, results: Results) -> None:
+def _models(out: Section, results: list[Result]) -> None:
     long = pd.concat(
         [
             r["subject"].label(
@@ -170,7 +178,7 @@ def _models(out: Section, results: Results) -> None:
     )
 
 
-def _brain(out: Section, results: Results, settings: RsaSettings, look: Look) -> None:
+def _brain(out: Section, results: list[Result], settings: RsaSettings, look: Look) -> None:
     scores = pd.concat([r["subject"].label(r["brain"].scores) for r in results])
     differences = pd.concat([r["subject"].label(r["brain"].differences) for r in results])
     for table in (scores, differences):
@@ -208,10 +216,8 @@ def _brain(out: Section, results: Results, settings: RsaSettings, look: Look) ->
 
 def _brain_methods(settings: RsaSettings) -> str:
     blocks = f"blocks of {settings.block} volumes or a few more"
-    moves, differences = (
-        "random sign flips of each run's cosines",
-        f"by a jackknife over {blocks}, with Holm's correction",
-    )
+    moves = "random sign flips of each run's cosines"
+    differences = f"by a jackknife over {blocks}, with Holm's correction"
     if settings.test == "paper":
         moves, differences = f"shuffles of {blocks} within runs", "under the same shuffles"
     return (

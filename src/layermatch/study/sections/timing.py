@@ -23,10 +23,8 @@ def steps(plan: Plan) -> list[Step]:
     for dataset, models in plan.models.items():
         if not (dataset.imaging and models):
             continue
-        first, runs = (
-            next(iter(models.values())),
-            dict(zip(dataset.labels, dataset.imaging, strict=True)),
-        )
+        first = next(iter(models.values()))
+        runs = dict(zip(dataset.labels, dataset.imaging, strict=True))
         data = first.design, plan.bold(dataset), dataset.imaging[0].scan.tr_s, plan.study.seed
         sweep = Step(f"Checking timing {dataset.name}".strip(), fits.sweep_offsets, *data)
         alignments = {label: run.alignment for label, run in runs.items() if run.alignment}

@@ -42,10 +42,8 @@ def train_vae(
         network = VAE().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     split = len(plays) - max(1, round(HELD_OUT_SHARE * len(plays)))
     sparse = max(EVERY, sum(map(len, plays[split:])) // held_out_frames)
-    training, held_out = (
-        _screens(network, plays[:split], EVERY),
-        _screens(network, plays[split:], sparse),
-    )
+    training = _screens(network, plays[:split], EVERY)
+    held_out = _screens(network, plays[split:], sparse)
     fixed = {name: v for name, v in asdict(schedule).items() if name not in ("epochs", "steps")}
     images = training["images"]
     fixed |= {"game": plays[0].game, "seed": seed, "frames": len(images)}
