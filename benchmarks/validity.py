@@ -9,10 +9,10 @@ import argparse
 
 import numpy as np
 from scipy.signal import lfilter
-from scipy.stats import false_discovery_control, sem
+from scipy.stats import sem
 
 from layermatch import simulate
-from layermatch.analysis import cleaning, encoding, timing
+from layermatch.analysis import cleaning, encoding, resampling, timing
 from layermatch.study import features
 from layermatch.study.demos.small import PLANTS
 from layermatch.worlds import atari
@@ -59,8 +59,12 @@ def main() -> None:
     sources = [{n: run.convolved[:, layers == n] for n in bases} for run in runs]
     brains = [simulate.simulate_bold(sources, truth, grid, 1, seed=s) for s in range(options.seeds)]
     result = fit([np.hstack(run) for run in zip(*brains, strict=True)])
-    p = encoding.significance(result, removed=design.trends).p.reshape(options.seeds, -1)
-    planted, significant = truth.labels > 0, false_discovery_control(p, axis=1) <= Q
+    test = encoding.significance(result, removed=design.trends)
+    p = test.p.reshape(options.seeds, -1)
+    planted, significant = (
+        truth.labels > 0,
+        np.array([resampling.fdr(own, test.null.size) for own in p]) <= Q,
+    )
     false = significant[:, ~planted].sum(1) / significant.sum(1).clip(1)
     r = result.scores.reshape(p.shape)[:, planted].mean()
     print(

@@ -104,9 +104,13 @@ def test_planted_voxels_are_found_and_the_rest_are_not():
     test = encoding.significance(encoding.ridge(x, y, runs=labels(6, 200)))
     assert np.mean(test.p_fdr[:200] <= 0.05) > 0.95
     assert np.sum(test.p_fdr[200:] <= 0.05) < 20
-    rank = np.argsort(test.p)
-    by_hand = np.minimum.accumulate((test.p[rank] * 2000 / np.arange(1, 2001))[::-1])[::-1]
-    np.testing.assert_allclose(test.p_fdr[rank], by_hand)
+
+
+def test_fdr_is_benjamini_and_hochbergs_with_a_margin_for_a_shared_null():
+    p = np.array([0.04, np.nan, 0.01, 0.0025, 0.9])
+    np.testing.assert_allclose(resampling.fdr(p), [0.16 / 3, np.nan, 0.02, 0.01, 0.9])
+    counted = resampling.fdr(p, n_null=9999)  # counts of 400, 100 and 25
+    np.testing.assert_allclose(counted[[0, 2, 3]], [1.05 * 0.16 / 3, 1.1 * 0.02, 1.2 * 0.01])
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
+from scipy.stats import false_discovery_control
 
 from layermatch.data.errors import InputError
 
@@ -75,6 +76,18 @@ def tail_p(observed: NDArray[np.floating], null: NDArray[np.floating]) -> NDArra
     fitted = np.maximum(len(top) / (null.size + 1) * np.exp(-excess), SMALLEST_TAIL_P)
     well_counted = counted * (null.size + 1) > _AMPLE_COUNT
     return np.where(observed > threshold, np.maximum(fitted, counted * well_counted), counted)
+
+
+def fdr(p: NDArray[np.floating], n_null: int | None = None) -> NDArray[np.float64]:
+    """Benjamini and Hochberg's adjustment. NaN stays NaN and is not counted.
+
+    If every p was counted against one null of `n_null` values, that null's sampling error is common
+    to them all and does not average out. So each is first raised by its count's standard error.
+    """
+    known, adjusted = np.isfinite(p), np.full(len(p), np.nan)
+    margin = np.maximum(p[known] * (n_null + 1), _AMPLE_COUNT) ** -0.5 if n_null else 0
+    adjusted[known] = false_discovery_control(np.minimum(p[known] * (1 + margin), 1))
+    return adjusted
 
 
 def holm(p: NDArray[np.floating]) -> NDArray[np.float64]:

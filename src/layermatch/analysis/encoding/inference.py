@@ -7,7 +7,6 @@ from functools import lru_cache
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.stats import false_discovery_control
 from torch import Tensor
 
 from layermatch.analysis import resampling
@@ -72,8 +71,7 @@ def significance(
     else:
         statistic, null = fit.scores, _shuffled_null(fit, block, count, rng)
         p, smallest = resampling.counted_p(statistic, null), 1 / (null.size + 1)
-    p_fdr = np.full_like(p, np.nan)
-    p_fdr[fit.valid] = false_discovery_control(p[fit.valid])
+    p_fdr = resampling.fdr(p, null.size if method == "refit" else None)
     return Significance(p, p_fdr, statistic, null, method, smallest)
 
 

@@ -218,5 +218,6 @@ def _test(result: Scores, settings: EncodingSettings) -> str:
         "voxels that went through the same nested fit. A surrogate was a voxel shifted circularly "
         f"within each run, with the signs of cosines slower than {settings.block} volumes drawn at "
         f"random. Counting reaches p = {1 / (result.n_null + 1):.1e}; below p = {TAIL_SHARE:g} an "
-        f"exponential fitted to the null's tail was used, down to {result.smallest_p:.0e}."
+        f"exponential fitted to the null's tail was used, down to {result.smallest_p:.0e}. "
+        "Before correction, each p was raised by one standard error of its count."
     )
