@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--voxels", type=int, default=5000)
     parser.add_argument("--peer-folds", type=int, default=RUNS)
-    parser.add_argument("--peer-backend", default="torch", help="torch or numpy")
+    parser.add_argument("--peer-backend", default="numpy", help="numpy or torch")
     parser.add_argument("--peer-form", default="primal", help="primal or kernel")
     options = parser.parse_args()
     set_backend(options.peer_backend)

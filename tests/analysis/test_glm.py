@@ -114,11 +114,11 @@ def test_regressors_are_matched_by_name_and_dead_ones_named():
 @pytest.mark.slow
 def test_clusters_are_calibrated_for_t_and_f():
     false = []
-    for seed in range(300):
+    for seed in range(600):
         rng = np.random.default_rng(seed)
         result = fit(design(rng), smooth_noise(rng), fields=199, seed=seed)
         false.append(
             [glm.find_clusters(result, test, GRID).significant(0.05).any() for test in TESTS]
         )
     print("family-wise error for t and F:", np.mean(false, axis=0))
-    assert np.all((np.mean(false, axis=0) >= 0.015) & (np.mean(false, axis=0) <= 0.075))
+    assert np.all((np.mean(false, axis=0) >= 0.025) & (np.mean(false, axis=0) <= 0.075))

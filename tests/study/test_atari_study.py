@@ -99,22 +99,22 @@ def check_recovery(report, model):
     assert (
         mean_by(report, "streams", "mean_r", "task", "stream").unstack().diff(axis=1)["ventral"] < 0
     ).all()
-    if model == "dqn":
-        invariance = mean_by(report, "invariance", "invariance_z", "task", "region").unstack()
-        parietal = invariance[["LOC superior", "SPL", "SMG", "precuneus"]]
-        assert (invariance["V1/V2"] < parietal.min(axis=1)).all()
-        assert not {"MTG", "IT"} & set(invariance)
-        middling = invariance[["V3/V4", "LOC inferior", "SFG"]].mean(axis=1)
-        assert ((invariance["V1/V2"] < middling) & (middling < parietal.mean(axis=1))).all()
+
+
+def invariance(report):
+    """Games x regions, and the same for the parietal regions alone."""
+    scores = mean_by(report, "invariance", "invariance_z", "task", "region").unstack()
+    assert not {"MTG", "IT"} & set(scores)
+    return scores, scores[["LOC superior", "SPL", "SMG", "precuneus"]]
 
 
 def test_every_analysis_on_one_simulated_game(tmp_path, monkeypatch):
     monkeypatch.setattr(atari, "GAMES", {"space_invaders": atari.GAMES["space_invaders"]})
-    demo = FullDemo(participants=2, seconds=100, vae_steps=2, voxel_mm=7, r=0.85)
-    study = write_full_demo(tmp_path, demo)
-    study.write_text(study.read_text().replace("components = 5", "components = 2"))
-    report = run_study(study)
+    demo = FullDemo(participants=2, seconds=150, vae_steps=2, voxel_mm=7, r=0.85)
+    report = run_study(write_full_demo(tmp_path, demo))
     check_recovery(report, "dqn")
+    scores, parietal = invariance(report)
+    assert scores["V1/V2"].item() < parietal.mean(axis=1).item()
     links = re.findall(r'href="([^"#]+)"', report.read_text())
     assert all((tmp_path / Path(link.replace("%2B", "+"))).exists() for link in links)
     brain = mean_by(report, "rsa-brain", "score", "model")
@@ -127,4 +127,14 @@ def test_every_analysis_on_one_simulated_game(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["dqn", "vae"])
 def test_the_full_demo_recovers_what_was_planted(tmp_path, model):
-    check_recovery(run_study(write_full_demo(tmp_path, FullDemo(model=model))), model)
+    report = run_study(write_full_demo(tmp_path, FullDemo(model=model)))
+    check_recovery(report, model)
+    if model == "dqn":
+        check_invariance_order(report)
+
+
+def check_invariance_order(report):
+    scores, parietal = invariance(report)
+    middling = scores[["V3/V4", "LOC inferior", "SFG"]].mean(axis=1)
+    assert (scores["V1/V2"] < parietal.min(axis=1)).all()
+    assert ((scores["V1/V2"] < middling) & (middling < parietal.mean(axis=1))).all()

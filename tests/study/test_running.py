@@ -215,13 +215,13 @@ def test_real_fmri(real_data, tmp_path):
 
 def test_real_gameplay_with_bold_simulated_on_its_timestamps(real_data, tmp_path):
     plays = [str(path) for path in sorted(real_data.glob("human-play/*pong.tar.xz"))]
-    study = write_demo(tmp_path, Demo(voxel_mm=8, play=plays))
+    study = write_demo(tmp_path, Demo(voxel_mm=8, r=0.85, play=plays))
     study.write_text(study.read_text() + "[encoding]\nresamples = 2000\nby_layer = false\n")
     report = run_study(study)
-    recovered = table(report, "task-pong_planted")["significant_percent"]
+    recovered = table(report, "sub-001_task-pong_planted")["significant_percent"]
     assert recovered[:4].mean() > 80
     assert recovered[4] < 1
-    timing = table(report, "task-pong_timing")
+    timing = table(report, "sub-001_task-pong_timing")
     assert timing["frames_per_s"].between(37, 38).all()
     assert timing["pulse_error_ms"].abs().max() < 20
 

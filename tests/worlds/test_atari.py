@@ -22,7 +22,8 @@ def test_training_resumes_and_leaves_weights_with_their_recipe(tmp_path, recipe)
 
 
 @pytest.mark.parametrize(
-    ("game", "least"), [("pong", 17), ("enduro", 310), ("space_invaders", 500)]
+    ("game", "least"),
+    [("pong", 17), pytest.param("enduro", 310, marks=pytest.mark.slow), ("space_invaders", 500)],
 )
 def test_the_included_agents_play_well(game, least):
     assert np.mean(atari.evaluate(game, atari.load_agent(game), episodes=30)) >= least

@@ -1,7 +1,7 @@
 """Commands for studies and their data."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
@@ -28,7 +28,9 @@ def demo(
         bool, Option("--full", help="Every analysis: three games and participants.")
     ] = False,
     plant: Annotated[str, Option(help="With --full, the true model: dqn or vae.")] = "dqn",
-    r: Annotated[float, Option(min=0, max=0.99, help="Strength of the planted signal.")] = 0.6,
+    r: Annotated[
+        float | None, Option(min=0, max=0.99, help="Planted r: 0.6, or 0.7 with --full.")
+    ] = None,
     seed: Annotated[int, Option(min=0)] = 0,
 ) -> None:
     """Write a small study with simulated BOLD, run it, and leave FOLDER/report.html."""
@@ -37,11 +39,12 @@ def demo(
 
         if (full and play) or (plant != "dqn" and not full):
             raise InputError("--plant goes with --full, and --play without it.")
+        options: dict[str, Any] = {"seed": seed} | ({} if r is None else {"r": r})
         if full:
-            study = demos.write_full_demo(folder, demos.FullDemo(model=plant, r=r, seed=seed))
+            study = demos.write_full_demo(folder, demos.FullDemo(model=plant, **options))
         else:
             paths = [str(path.absolute()) for path in play or []]
-            study = demos.write_demo(folder, demos.Demo(r=r, seed=seed, play=paths))
+            study = demos.write_demo(folder, demos.Demo(play=paths, **options))
         report = run_study(study)
     echo(f"Report: {report}")
 

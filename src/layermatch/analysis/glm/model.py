@@ -70,7 +70,7 @@ def fit_glm(
     if not valid.size or free < LEAST_FREEDOM:
         raise InputError(f"A GLM needs more data than {valid.size} voxels, {free} free volumes.")
 
-    rng = np.random.default_rng(seed)
+    (rng,) = np.random.default_rng(seed).spawn(1)  # not the stream that simulated the data
     draws = rng.standard_normal((fields, sum(map(len, own))), np.float32)
     null = np.full((fields, bold[0].shape[1]), np.nan, np.float32)
     values, effects = np.full((2, len(tests), bold[0].shape[1]), np.nan)

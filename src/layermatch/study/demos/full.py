@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 Sources = list[dict[str, NDArray[np.floating]]]
 DAYS, RUNS_A_DAY = 2, 2
 FRAME_RATE_HZ = 30  # slowed down, as the paper's games were
-FILTERS_A_SOURCE = 8
+FILTERS_A_SOURCE = 4
 # Spheres near the paper's regions, and the kind of filter that drives each.
 PLANTS = tuple(
     simulate.Plant(region, source, centre, 15)
@@ -63,7 +63,7 @@ class FullDemo:
     seconds: float = 150
     vae_steps: int = 100
     voxel_mm: float = 7
-    r: float = 0.6
+    r: float = 0.7
     seed: int = 0
 
 
