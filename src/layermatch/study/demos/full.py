@@ -137,6 +137,10 @@ def _simulate(
     cache = Cache(plan.inputs.root / STATE)
     active = [folders.in_play(play.recording) for dataset in datasets for play in dataset.plays]
     models = [run for dataset in datasets for run in _models(plan, cache, dataset)]
+    if demo.model == "vae":
+        # A barely trained VAE has nearly all its variance in one direction, which every model has.
+        spread = np.concatenate([run["vae"] - run["vae"].mean(0) for run in models]).std(0)
+        models = [run | {"vae": run["vae"] / spread} for run in models]
     own = [run[demo.model] for run in simulate.distinctive(models, TR_S, active, count=6)]
     kinds = [dict.fromkeys(("sensitive", "middling", "invariant"), run) for run in own]
     if demo.model == "dqn":
