@@ -120,7 +120,7 @@ def bars(
     tasks, slots = table.groupby("task", sort=False), table[x].nunique() * (len(series) + 0.5)
     columns = min(tasks.ngroups, 3 if slots <= 16 else 1)
     width = min(WIDTH, columns * (1.4 + 0.45 * slots) + (1.2 if hue else 0))
-    stacked = columns == 1 and tasks[x].agg(frozenset).nunique() == 1
+    stacked = columns == 1 and len({tuple(rows[x].unique()) for _, rows in tasks}) == 1
     height = 1.5 + 1.1 / tasks.ngroups if stacked else 2.7
     figure, axes = panels(tasks.ngroups, height, columns=columns, width=width, sharey=True)
     fills = {name: (colours or {}).get(name, colour(n)) for n, name in enumerate(series)}
