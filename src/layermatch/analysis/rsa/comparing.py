@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from layermatch.analysis.rsa.matrices import RDM
 from layermatch.data.errors import InputError, located, unknown
 
+MIN_SAMPLES = 4
+"""For estimates that average over four distinct samples."""
+
 Vector = NDArray[np.float64]
 Pairs = NDArray[np.bool_]
 
@@ -54,10 +57,30 @@ def _rho_a(rdm: RDM, pairs: Pairs) -> Vector:
 
 def _whitened_cosine(rdm: RDM, pairs: Pairs) -> Vector:
     """Whitening for the pairs' shared items is the same as centring rows and columns."""
-    if pairs.sum() < len(rdm) * (len(rdm) - 1) // 2:
-        raise InputError("the whitened cosine needs every pair, so it cannot be used with groups.")
+    _needs_all(rdm, pairs, "the whitened cosine")
     means = rdm.distances.mean(0, dtype=np.float64)
-    return _unit((rdm.distances - means - means[:, None] + means.mean()).ravel())
+    centred = rdm.distances - means
+    centred -= (means - means.mean())[:, None]
+    return _unit(np.append(centred[pairs], centred.diagonal() / np.sqrt(2)))
+
+
+def _cka(rdm: RDM, pairs: Pairs) -> Vector:
+    """Squared distances, centred so that no item's product with itself counts."""
+    _needs_all(rdm, pairs, "CKA")
+    if rdm.distance != "euclidean" or (n := len(rdm)) < MIN_SAMPLES:
+        raise InputError(f"CKA needs Euclidean distances among {MIN_SAMPLES} or more items.")
+    squared = np.square(rdm.distances, dtype=np.float64)
+    means, scale = squared.sum(0) / (n - 2), squared.max()
+    squared -= means
+    squared -= (means - means.sum() / (n - 1))[:, None]
+    centred = squared[pairs]
+    # Where one item alone differs from the rest, nothing but rounding error is left.
+    return _unit(centred * (np.abs(centred).max() > 1e-6 * scale))
+
+
+def _needs_all(rdm: RDM, pairs: Pairs, method: str) -> None:
+    if np.count_nonzero(pairs) < len(rdm) * (len(rdm) - 1) // 2:
+        raise InputError(f"{method} needs every pair, so it cannot be used with groups.")
 
 
 METHODS: dict[str, Callable[[RDM, Pairs], Vector]] = {
@@ -65,13 +88,18 @@ METHODS: dict[str, Callable[[RDM, Pairs], Vector]] = {
     "rho_a": _rho_a,
     "pearson": _pearson,
     "whitened_cosine": _whitened_cosine,
+    "cka": _cka,
 }
 
 
 def compare(rdms: Mapping[Any, RDM], method: str = "spearman") -> pd.DataFrame:
     """Names x names. Items are aligned by label, and only pairs that every RDM has are used."""
     aligned, pairs = align(rdms)
-    vectors = np.stack([embed(name, rdm, pairs, method) for name, rdm in aligned.items()])
+    vectors = np.zeros((0, 0))
+    for row, (name, rdm) in enumerate(aligned.items()):
+        vector = embed(name, rdm, pairs, method)
+        vectors = vectors if row else np.empty((len(aligned), len(vector)))
+        vectors[row] = vector
     return pd.DataFrame(np.clip(vectors @ vectors.T, -1, 1), index=list(rdms), columns=list(rdms))
 
 

@@ -27,6 +27,7 @@ class RDM:
     distances: NDArray[np.float32]
     labels: NDArray[Any]
     groups: NDArray[Any] | None = None
+    distance: str = "correlation"
 
     def __len__(self) -> int:
         return len(self.distances)
@@ -54,9 +55,18 @@ class RDM:
             raise InputError(
                 f"The RDMs are of different items: only one has {min(odd, key=str)!r}."
             )
-        order = pd.Index(self.labels).get_indexer(pd.Index(labels))
+        return self.subset(labels)
+
+    def subset(self, labels: ArrayLike) -> "RDM":
+        """The RDM of some of its items, in the order of `labels`."""
+        wanted = np.asarray(labels)
+        if np.array_equal(wanted, self.labels):
+            return self
+        order = pd.Index(self.labels).get_indexer(pd.Index(wanted))
+        if (order < 0).any():
+            raise InputError(f"The RDM has no item {wanted[order < 0].tolist()[0]!r}.")
         groups = None if self.groups is None else self.groups[order]
-        return RDM(self.distances[np.ix_(order, order)], labels, groups)
+        return RDM(self.distances[order][:, order], wanted, groups, self.distance)
 
 
 def _standardising(x: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -106,7 +116,7 @@ def rdm(
         raise InputError("An RDM needs a pair of items, from different groups if there are any.")
     shift, scale = prepare(patterns)
     squared = _squared_distances(patterns, shift, scale, choose_device(device))
-    return RDM(finish(squared).float().cpu().numpy(), names, sets)
+    return RDM(finish(squared).float().cpu().numpy(), names, sets, distance)
 
 
 def _squared_distances(
