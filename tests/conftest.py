@@ -29,3 +29,18 @@ def pong(agent):
     from layermatch.worlds import atari
 
     return atari.collect("pong", agent, runs=3, seconds=40, start_s=5, epsilon=0.2)
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    """Skips with the line that installs what is missing, unless CI says that nothing may be."""
+    from layermatch.data.errors import InputError
+
+    try:
+        from layermatch.worlds.rodent.camera import opengl
+
+        opengl()
+    except InputError as error:
+        if os.environ.get("LAYERMATCH_TEST_RODENT") == "required":
+            raise
+        pytest.skip(str(error))

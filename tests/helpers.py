@@ -9,6 +9,7 @@ from scipy.stats import gamma
 from layermatch.data.recording import Recording
 
 AFFINE = np.diag([3.0, 3.0, 3.0, 1.0])
+TASKS = ("bowl", "gaps", "maze", "two_tap")
 
 
 def ar(rng, runs, length, count, phi):
@@ -89,3 +90,21 @@ resamples = 1000
 [models.task]
 events = "*_events.tsv"
 """
+
+
+def rodent_play(task, episodes=12, length=10, seed=0):
+    """A stand-in for the rodent: the task tints the frames, and their brightness is its tilt."""
+    rng, count = np.random.default_rng([seed, TASKS.index(task)]), episodes * length
+    proprioception = rng.standard_normal((count, 107)).astype(np.float32)
+    tilt = proprioception[:, 91:94] = rng.uniform(-1, 1, (count, 1))
+    frames = rng.integers(0, 40, (count, 64, 64, 3)) + 50 * (1 + tilt[..., None, None])
+    frames[:, :, 16 * TASKS.index(task) :][:, :, :16, 0] += 100
+    return Recording(
+        frames.astype(np.uint8),
+        times_s=0.02 * np.arange(count),
+        actions=rng.uniform(-1, 1, (count, 38)).astype(np.float32),
+        rewards=rng.uniform(0, 1, count),
+        episodes=np.arange(count) // length,
+        info={"world": "rodent", "task": task},
+        signals={"proprioception": proprioception},
+    )

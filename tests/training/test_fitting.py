@@ -9,7 +9,7 @@ from layermatch.networks.vae import VAE
 from layermatch.networks.weights import seeded
 from layermatch.training.checkpoints import checkpointed, resume
 from layermatch.training.fitting import Fitter, Schedule
-from layermatch.training.objectives import negative_elbo
+from layermatch.training.objectives import negative_elbo, pairing_error
 
 SCHEDULE = Schedule(epochs=3, batch_size=16, learning_rate=0.03, mixed_precision=False)
 # Two kinds of image, one bright on the left and one on the right.
@@ -65,3 +65,29 @@ def test_the_papers_vae_gives_back_a_screen():
     assert mean.shape == log_variance.shape == (2, 400)
     assert network.decode(mean).shape == (2, 1, 84, 84)
     assert network(torch.zeros(2, 1, 84, 84)).detach() == pytest.approx(mean.detach())
+
+
+def test_the_penalty_is_on_weights_alone_and_the_rate_drops():
+    schedule = replace(SCHEDULE, epochs=2, l2=0.5, drops=(0.5, 0.8))
+    ours, theirs = fitter(schedule), fitter().network
+    ours.objective = lambda network, *_: sum((p - 1).square().sum() for p in network.parameters())
+    list(ours.run(IMAGES, IMAGES))
+    optimizer = torch.optim.Adam(theirs.parameters(), 0.03)
+    drops = torch.optim.lr_scheduler.MultiStepLR(optimizer, [5, 8], 0.3)
+    for _ in range(10):
+        penalty = theirs.down.weight.square().sum() + theirs.decode.weight.square().sum()
+        optimizer.zero_grad()
+        (ours.objective(theirs) + 0.5 * penalty).backward()
+        optimizer.step()
+        drops.step()
+    torch.testing.assert_close(ours.network.state_dict(), theirs.state_dict())
+
+
+def test_pairing_weighs_both_classes_alike():
+    class Constant(nn.Identity):
+        def match(self, features, candidates):
+            return 1 + 2 * features @ candidates.T
+
+    batch = {"images": torch.eye(5), "following": torch.eye(5)}
+    expected = (torch.tensor(3.0).sigmoid().log() + torch.tensor(-1.0).sigmoid().log()) / -2
+    torch.testing.assert_close(pairing_error(Constant(), batch, None), expected)

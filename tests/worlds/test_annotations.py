@@ -6,7 +6,7 @@ from helpers import recording
 
 from layermatch.data.errors import InputError
 from layermatch.data.recording import LazyFrames, Recording
-from layermatch.io.recordings import compress, decompress
+from layermatch.io.spool import compress, decompress
 from layermatch.worlds import atari
 from layermatch.worlds.atari import signals
 from layermatch.worlds.atari.games import emulator

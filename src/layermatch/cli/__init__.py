@@ -1,8 +1,30 @@
 """The command line. Each command imports what it needs when it runs, so that help is quick."""
 
-import typer
+from typing import Any
 
-from layermatch.cli import agents, studies
+import typer
+from typer.core import TyperGroup
+
+from layermatch.cli import atari, rodent, studies
+
+_GAME = "GAME"
+
+
+class _WithGames(TyperGroup):
+    """A first word that is not one of the commands names a game."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in self.commands:
+            return super().resolve_command(ctx, args)
+        return "", self.commands[_GAME], args
+
+
+def _group(name: str, summary: str, commands: dict[str, Any]) -> None:
+    group = typer.Typer(cls=_WithGames, help=summary, no_args_is_help=True, rich_markup_mode=None)
+    for word, command in commands.items():
+        group.command(word)(command)
+    app.add_typer(group, name=name)
+
 
 app = typer.Typer(
     help="Compare a network's layers with other networks, behaviour and the brain.",
@@ -14,9 +36,19 @@ app = typer.Typer(
 app.command("demo")(studies.demo)
 app.command("run")(studies.run)
 app.command("import")(studies.import_)
-app.command("train")(agents.train)
-app.command("evaluate")(agents.evaluate)
-app.command("collect")(agents.collect)
+_group(
+    "train",
+    "Train a network. The same command resumes a run that was interrupted.",
+    {
+        _GAME: atari.train,
+        "vae": atari.train_vae,
+        "rodent": rodent.train_agent,
+        "resnets": rodent.train_resnets,
+        "gait": rodent.train_gait,
+    },
+)
+_group("evaluate", "Score an agent.", {_GAME: atari.evaluate, "rodent": rodent.evaluate})
+_group("collect", "Record an agent.", {_GAME: atari.collect, "rodent": rodent.collect})
 
 
 def main() -> None:

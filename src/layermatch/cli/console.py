@@ -3,8 +3,10 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from statistics import mean
 
 import typer
 from rich.console import Console
@@ -19,6 +21,8 @@ from rich.progress import (
 
 from layermatch.data.errors import InputError
 from layermatch.data.progress import listening
+
+_LINES = 50
 
 
 class Display(logging.Handler):
@@ -51,6 +55,17 @@ class Display(logging.Handler):
     def say(self, text: str) -> None:
         minutes, seconds = divmod(round(time.monotonic() - self._start), 60)
         self.console.print(f"{minutes:3}:{seconds:02}  {text}")
+
+    def scores(self, rounds: Iterable[tuple[int, list[tuple[str, float]]]], steps: int) -> None:
+        """Follow a training run, with the mean of each task's last 20 episodes now and then."""
+        recent, line = defaultdict[str, deque[float]](lambda: deque(maxlen=20)), -1
+        for step, scores in rounds:
+            for task, score in scores:
+                recent[task].append(score)
+            self.advance("steps", step, steps)
+            if line < (line := step * _LINES // steps):
+                means = "".join(f", {task} {mean(own):.1f}" for task, own in sorted(recent.items()))
+                self.say(f"step {step:,} of {steps:,}{means}")
 
     def advance(self, label: str, done: int, total: int) -> None:
         if label not in self._bars:

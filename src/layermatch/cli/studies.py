@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option, echo
 
 from layermatch.cli.console import reporting
-from layermatch.data.errors import InputError
+from layermatch.cli.options import Folder, Seed
+from layermatch.data.errors import InputError, unknown
 
 
 def run(study: Annotated[Path, Argument(help="The study file, in TOML.")]) -> None:
@@ -20,6 +21,7 @@ def run(study: Annotated[Path, Argument(help="The study file, in TOML.")]) -> No
 
 def demo(
     folder: Annotated[Path, Argument(help="Where to write the study.")] = Path("layermatch-demo"),
+    study: Annotated[str, Option(help="atari or rodent.")] = "atari",
     play: Annotated[
         list[Path] | None,
         Option(help="Simulate BOLD for this recording, not the agent's play. Give two or more."),
@@ -31,29 +33,35 @@ def demo(
     r: Annotated[
         float | None, Option(min=0, max=0.99, help="Planted r: 0.6, or 0.7 with --full.")
     ] = None,
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Seed = 0,
 ) -> None:
-    """Write a small study with simulated BOLD, run it, and leave FOLDER/report.html."""
+    """Write a small study, run it, and leave FOLDER/report.html."""
     with reporting():
         from layermatch.study import demos, run_study
 
+        if study not in ("atari", "rodent"):
+            raise unknown("study", study, ("atari", "rodent"))
+        if study == "rodent" and (play or full or r is not None):
+            raise InputError("--play, --full and --r go with --study atari.")
         if (full and play) or (plant != "dqn" and not full):
             raise InputError("--plant goes with --full, and --play without it.")
         options: dict[str, Any] = {"seed": seed} | ({} if r is None else {"r": r})
-        if full:
-            study = demos.write_full_demo(folder, demos.FullDemo(model=plant, **options))
+        if study == "rodent":
+            file = demos.write_rodent_demo(folder, demos.RodentDemo(**options))
+        elif full:
+            file = demos.write_full_demo(folder, demos.FullDemo(model=plant, **options))
         else:
             paths = [str(path.absolute()) for path in play or []]
-            study = demos.write_demo(folder, demos.Demo(play=paths, **options))
-        report = run_study(study)
+            file = demos.write_demo(folder, demos.Demo(play=paths, **options))
+        report = run_study(file)
     echo(f"Report: {report}")
 
 
 def import_(
-    sources: Annotated[list[Path], Argument(help="Run folders, archives, or folders of either.")],
-    output: Annotated[Path, Option("--output", "-o", help="Where to write.")] = Path("recordings"),
+    sources: Annotated[list[Path], Argument(help="Runs, archives or shards, or folders of them.")],
+    output: Folder = Path("recordings"),
 ) -> None:
-    """Convert Cross et al.'s gameplay logs into recording files."""
+    """Convert Cross et al.'s gameplay logs, or RL Unplugged's rodent shards, into recordings."""
     with reporting():
         from layermatch.io.importing import import_recordings
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from os import PathLike
-from os.path import islink
+from os.path import islink, lexists
 
 
 class InputError(ValueError):
@@ -17,6 +17,11 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     nearest = get_close_matches(name, valid, n=1)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(valid)}.")
+
+
+def refuse_taken(paths: Iterable[PathLike[str]]) -> None:
+    if taken := [path for path in paths if lexists(path)]:
+        raise InputError(f"{taken[0]} exists already. Name another --output.")
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """One run of play: frames and what happened at each of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +41,7 @@ class Recording:
     times_s: NDArray[np.float64]
     """When each frame appeared. It stays on the screen until the next one."""
     actions: NDArray[Any]
-    """The action that led to each frame, or `MISSING_ACTION`."""
+    """The action that led to each frame: a number or `MISSING_ACTION`, or a row of numbers."""
     rewards: NDArray[np.float64]
     episodes: NDArray[np.int64]
     """A number that changes where the game starts again."""
@@ -49,11 +49,14 @@ class Recording:
     """The scanner pulses that were logged, which need not be all of them."""
     info: dict[str, Any] = field(default_factory=dict)
     """Labels such as `game`, `player`, `participant`, `day` and `run`."""
+    signals: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """What else was measured at each frame, such as `proprioception`."""
 
     def __post_init__(self) -> None:
-        for name in ("times_s", "actions", "rewards", "episodes", "pulses_s"):
-            values = np.asarray(getattr(self, name))
-            object.__setattr__(self, name, values)
+        columns = ("times_s", "actions", "rewards", "episodes", "pulses_s")
+        for name in columns:
+            object.__setattr__(self, name, np.asarray(getattr(self, name)))
+        for name, values in [*((n, getattr(self, n)) for n in columns), *self.signals.items()]:
             if name != "pulses_s" and values.shape[:1] != (len(self),):
                 raise InputError(f"There are {len(self)} frames, but `{name}` is {values.shape}.")
             if not np.isfinite(values).all():
@@ -79,14 +82,10 @@ class Recording:
         """Some of the frames, still unread, with their times and the run's pulses."""
         kept = np.arange(len(self))[frames]
         lazy = LazyFrames((len(kept), *self.frames.shape[1:]), lambda at: self.frames[kept[at]])
-        columns: tuple[NDArray[Any], ...] = (
-            self.times_s,
-            self.actions,
-            self.rewards,
-            self.episodes,
-        )
-        times_s, actions, rewards, episodes = (column[kept] for column in columns)
-        return Recording(lazy, times_s, actions, rewards, episodes, self.pulses_s, self.info)
+        names = ("times_s", "actions", "rewards", "episodes")
+        columns: dict[str, Any] = {name: getattr(self, name)[kept] for name in names}
+        signals = {name: values[kept] for name, values in self.signals.items()}
+        return replace(self, frames=lazy, signals=signals, **columns)
 
     @property
     def game(self) -> str | None:

@@ -10,6 +10,7 @@ from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.io.cross import ARCHIVE_SUFFIXES, LOG
 from layermatch.io.recordings import read_recording, write_recording
+from layermatch.io.unplugged import holds_windows, is_shard, read_shards
 
 
 def import_recordings(sources: Sequence[Path], folder: Path) -> Iterator[tuple[Path, Recording]]:
@@ -17,8 +18,8 @@ def import_recordings(sources: Sequence[Path], folder: Path) -> Iterator[tuple[P
 
     A run that is already there is left as it is, and any other file is never replaced.
     """
-    for source in track([run for given in sources for run in _find_runs(given)], "runs"):
-        recording = read_recording(source)
+    for source, *others in track(_grouped([r for s in sources for r in _find_runs(s)]), "runs"):
+        recording = read_shards([source, *others]) if others else read_recording(source)
         target = folder / f"{_name(recording, source)}.h5"
         if not target.exists():
             write_recording(recording, target)
@@ -32,18 +33,28 @@ def _find_runs(source: Path) -> list[Path]:
         return [source]
     runs = {log.parent for log in source.rglob(LOG)}
     runs |= {path for suffix in ARCHIVE_SUFFIXES for path in source.rglob(f"*{suffix}")}
+    runs |= set(filter(is_shard, source.rglob("train-*")))
     if not runs:
-        raise InputError(f"{source} holds no run folder with an {LOG}, and no archive.")
+        raise InputError(f"{source} holds no run folder with an {LOG}, no archive and no shard.")
     return sorted(runs)
+
+
+def _grouped(runs: list[Path]) -> list[list[Path]]:
+    """The windows of one episode may lie in any shard, so a folder of them makes one recording."""
+    groups: dict[Path, list[Path]] = {}
+    for run in runs:
+        together = is_shard(run) and holds_windows(run)
+        groups.setdefault(run.absolute().parent if together else run, []).append(run)
+    return [sorted(set(group)) for group in groups.values()]
 
 
 def _name(recording: Recording, source: Path) -> str:
     info = recording.info
-    if not {"run", "game"} <= info.keys():
+    if not ("run" in info and (task := recording.game or info.get("task"))):
         return source.absolute().name.partition(".")[0]
     entities = {
         "sub": info.get("participant"),
-        "task": info["game"].replace("_", ""),
+        "task": task.replace("_", ""),
         "date": info.get("day", "").replace("-", ""),
         "run": f"{info['run']:0>2}",
     }

@@ -1,7 +1,7 @@
 """Recordings on disk: our HDF5 format, and the way in for every other layout."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from layermatch.data.progress import track
 from layermatch.data.recording import LazyFrames, Recording
 from layermatch.io.atomic import atomic
 from layermatch.io.cross import ARCHIVE_SUFFIXES, read_cross_archive, read_cross_folder
+from layermatch.io.spool import compress, decompress
+from layermatch.io.unplugged import is_shard, read_shards
 
 FORMAT = "layermatch-recording"
 FORMAT_VERSION = 1
@@ -24,7 +26,7 @@ _BATCH = 256
 
 
 def read_recording(path: str | Path) -> Recording:
-    """Open a recording file, or one of Cross et al.'s run folders or archives.
+    """Open a recording file, one of Cross et al.'s runs, or a shard of RL Unplugged.
 
     Frames are read when they are indexed.
     """
@@ -34,6 +36,8 @@ def read_recording(path: str | Path) -> Recording:
         reader = read_cross_folder
     elif path.name.lower().endswith(ARCHIVE_SUFFIXES):
         reader = read_cross_archive
+    elif is_shard(path):
+        return read_shards([path])
     with located(path):
         return reader(path)
 
@@ -46,26 +50,14 @@ def write_recording(recording: Recording, path: str | Path) -> None:
         file.attrs["info"] = json.dumps(recording.info)
         for name in _COLUMNS:
             file.create_dataset(name, data=getattr(recording, name), compression="gzip")
+        for name, values in recording.signals.items():
+            file.create_dataset(f"signals/{name}", data=values)
         frames = file.create_dataset(
             "frames", shape, np.uint8, chunks=(1, *shape[1:]), compression="gzip"
         )
         for start in track(range(0, len(recording), _BATCH), "frames"):
             for index, frame in enumerate(recording.frames[start : start + _BATCH], start):
                 frames.id.write_direct_chunk((index, 0, 0, 0), compress(frame))
-
-
-def compress(frame: NDArray[np.uint8]) -> bytes:
-    """The bytes of HDF5's own gzip filter, from a library that is ten times faster at it."""
-    return zlib_ng.compress(np.ascontiguousarray(frame).data, 5)
-
-
-def decompress(chunks: Sequence[bytes], shape: tuple[int, ...]) -> NDArray[np.uint8]:
-    """Frames of `shape` from their compressed bytes."""
-    frames = np.empty((len(chunks), *shape), np.uint8)
-    for frame, chunk in zip(frames, chunks, strict=True):
-        data = zlib_ng.decompress(chunk, bufsize=frame.size)
-        frame[...] = np.frombuffer(data, np.uint8).reshape(shape)
-    return frames
 
 
 def _read_hdf5(path: Path) -> Recording:
@@ -76,7 +68,8 @@ def _read_hdf5(path: Path) -> Recording:
             raise InputError(f"The recording has format {version}. Upgrade layermatch to read it.")
         frames = LazyFrames(file["frames"].shape, partial(_read_frames, path.absolute()))
         columns = {name: file[name][()] for name in _COLUMNS}
-        return Recording(frames, **columns, info=json.loads(file.attrs["info"]))
+        signals = {name: values[()] for name, values in file.get("signals", {}).items()}
+        return Recording(frames, **columns, info=json.loads(file.attrs["info"]), signals=signals)
 
 
 def _read_frames(path: Path, indices: NDArray[np.intp]) -> NDArray[np.uint8]:

@@ -23,6 +23,24 @@ def rgb(recording: Recording, indices: NDArray[np.intp]) -> Tensor:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """One colour frame, resized to a square."""
+
+    size: int = 64
+
+    @property
+    def description(self) -> str:
+        return f"colour frames of {self.size} x {self.size} pixels"
+
+    def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
+        """Frames x RGB x size x size, as uint8."""
+        frames, shape = recording.frames[indices], (self.size, self.size)
+        if frames.shape[1:3] != shape:
+            frames = np.stack([cv2.resize(f, shape, interpolation=cv2.INTER_AREA) for f in frames])
+        return torch.from_numpy(frames).permute(0, 3, 1, 2)
+
+
+@dataclass(frozen=True)
 class FrameStack:
     """Small grey screens, oldest first, as ALE shows them to an agent in training.
 
@@ -35,6 +53,11 @@ class FrameStack:
     spacing: int = 4
     max_pool: bool = True
     """Whether a screen is the maximum of two frames, since sprites flicker."""
+
+    @property
+    def description(self) -> str:
+        stacks = f"stacks of {self.history} grey screens {self.spacing} frames apart"
+        return stacks if self.history > 1 else "grey screens"
 
     def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
         """Stacks x history x size x size, as uint8."""

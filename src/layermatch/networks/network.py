@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from torch import nn
 
-from layermatch.networks.frames import FrameStack
+from layermatch.networks.frames import FrameStack, Picture
 
 
 class Network(nn.Module):
@@ -17,6 +17,6 @@ class Network(nn.Module):
     def __init__(self, **arguments: Any) -> None:
         super().__init__()
         self.arguments = arguments
-        self.preprocessing = FrameStack()
+        self.preprocessing: FrameStack | Picture = FrameStack()
         self.provenance: dict[str, Any] = {}
         """How it was trained: the game, the seed and the recipe."""

@@ -1,24 +1,30 @@
 """Weights files: safetensors that carry their architecture, preprocessing and recipe."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import nn
 
 from layermatch.data.errors import InputError, reading, unknown
 from layermatch.io.atomic import atomic
+from layermatch.networks.agent import Agent
 from layermatch.networks.dqn import DQN
-from layermatch.networks.frames import FrameStack
+from layermatch.networks.heads import Autoencoder, Cloner, Contrastive, Predictor
 from layermatch.networks.network import Network
+from layermatch.networks.resnet import ResNet
 from layermatch.networks.vae import VAE
 
 FORMAT_VERSION = 1
-ARCHITECTURES: dict[str, type[Network]] = {kind.architecture: kind for kind in (DQN, VAE)}
+_KINDS: tuple[type[Network], ...]
+_KINDS = (DQN, VAE, ResNet, Agent, Predictor, Autoencoder, Contrastive, Cloner)
+ARCHITECTURES = {kind.architecture: kind for kind in _KINDS}
 
 
 @contextmanager
@@ -27,6 +33,14 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
+
+
+def identity(network: nn.Module) -> str:
+    """A digest of the weights, and of our own networks' preprocessing."""
+    content = hashlib.sha256(repr(getattr(network, "preprocessing", None)).encode())
+    for tensor in network.state_dict().values():
+        content.update(tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
+    return content.hexdigest()
 
 
 def save_network(network: Network, path: Path) -> None:
@@ -55,6 +69,6 @@ def load_network(path: str | Path) -> Network:
         with seeded(0):
             network = ARCHITECTURES[architecture](**description["arguments"])
         network.load_state_dict({name: file.get_tensor(name) for name in network.state_dict()})
-        network.preprocessing = FrameStack(**description["preprocessing"])
+        network.preprocessing = replace(network.preprocessing, **description["preprocessing"])
         network.provenance = description["training"]
     return network.eval()

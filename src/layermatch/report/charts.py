@@ -1,7 +1,5 @@
 """Charts of scores."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
@@ -15,6 +13,7 @@ from layermatch.report.style import (
     MUTED,
     WIDTH,
     colour,
+    label_categories,
     legend,
     panels,
     styled,
@@ -92,7 +91,7 @@ def heatmaps(
         for (row, column), value in np.ndenumerate(values if cell > 0.28 else values[:0]):
             shade, text = "white" if scale(value) < 0.6 else INK, f"{value:z.2f}".replace("nan", "")
             ax.text(column, row, text, ha="center", va="center", color=shade, size=8)
-        _label_categories(ax, list(table.columns), width / columns - 1.2)
+        label_categories(ax, list(table.columns), width / columns - 1.2)
         ax.set_yticks(range(len(table)), table.index)
         ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
         ax.spines[:].set_visible(False)
@@ -136,7 +135,7 @@ def bars(
             if marked and own[marked].fillna(False).all():
                 ax.annotate("*", (place, max(baseline, own[y].max())), ha="center", va="bottom")
         ax.axhline(baseline, color=MUTED, linewidth=0.8)
-        _label_categories(ax, categories, width / columns - 1.2)
+        label_categories(ax, categories, width / columns - 1.2)
         ax.set(title=task_title(str(task)), xlabel=x.capitalize())
         ax.use_sticky_edges = False
         ax.margins(0.02, 0.1)
@@ -156,9 +155,3 @@ def scatters(tables: dict[str, pd.DataFrame], x: str, y: str, xlabel: str, ylabe
         ax.plot(table[x], table[y], "o", color=colour(0), markersize=3.5, alpha=0.75)
         ax.set(title=f"{title}: r = {table[x].corr(table[y]):z.2f}", xlabel=xlabel, ylabel=ylabel)
     return figure
-
-
-def _label_categories(ax: Any, names: list[Any], width: float) -> None:
-    crowded = 0.062 * len(names) * max(len(str(name)) for name in names) > width
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ax.set_xticks(range(len(names)), list(map(str, names)), **slanted)

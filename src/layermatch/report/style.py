@@ -16,8 +16,19 @@ T = TypeVar("T")
 DPI = 150
 WIDTH = 9.6
 INK, MUTED, FAINT = "#1d2530", "#667080", "#c9ced6"
-# Okabe and Ito's colours, which stay distinct under colour blindness.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+# Okabe and Ito's colours and two of Tol's, which stay distinct under colour blindness.
+PALETTE = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+    "#F0E442",
+    "#555555",
+    "#882255",
+    "#999933",
+)
 
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -80,3 +91,9 @@ def legend(figure: Any, colours: dict[str, str], title: str | None = None) -> No
 
 def task_title(task: str) -> str:
     return task.replace("_", " ").title()
+
+
+def label_categories(ax: Any, names: list[Any], width: float) -> None:
+    crowded = 0.062 * len(names) * max(len(str(name)) for name in names) > width
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(range(len(names)), list(map(str, names)), **slanted)

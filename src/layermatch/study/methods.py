@@ -10,8 +10,15 @@ from layermatch.study.schema import BoldSettings
 from layermatch.worlds.atari.games import GAMES
 
 
-def describe_methods(plan: Plan, sections: list[Section]) -> list[str]:
-    """Paragraphs on the data and the models, and then each analysis's own."""
+def describe_methods(inputs: list[str], sections: list[Section], seed: int) -> list[str]:
+    """The paragraphs on the inputs, and then each analysis's own."""
+    analyses = dict.fromkeys(text for section in sections for text in section.methods)
+    software = f"The analysis ran in layermatch {versions()['layermatch']}, seed {seed}."
+    return [*inputs, *analyses, software]
+
+
+def describe_inputs(plan: Plan) -> list[str]:
+    """A paragraph on the data, and one on the models."""
     uses: dict[tuple[str, str], set[str]] = {}
     for dataset, models in plan.models.items():
         for model in models.values():
@@ -22,11 +29,9 @@ def describe_methods(plan: Plan, sections: list[Section]) -> list[str]:
         sentences.append(f"The features of model “{name}”{where} were {description}.")
     if any(GAMES[d.game].scoreboard for d in plan.datasets if d.game in GAMES):
         sentences.append("Enduro's scoreboard was replaced by one fixed image in every frame.")
-    analyses = dict.fromkeys(text for section in sections for text in section.methods)
     excluded = f" These were excluded: {', '.join(plan.study.exclude)}." * bool(plan.study.exclude)
-    software = f"The analysis ran in layermatch {versions()['layermatch']}, seed {plan.study.seed}."
     data = _describe_bold(plan, plan.study.bold) if plan.study.bold else _describe_play(plan)
-    return [data + excluded, " ".join(sentences), *analyses, software]
+    return [data + excluded, " ".join(sentences)]
 
 
 def _describe_play(plan: Plan) -> str:

@@ -1,6 +1,5 @@
 """Each kind of model: its checks, and the steps that give its features."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from layermatch.networks import load_network, record
 from layermatch.networks.dqn import DQN
 from layermatch.networks.network import Network
 from layermatch.networks.pixels import Pixels
-from layermatch.networks.weights import seeded
+from layermatch.networks.weights import identity, seeded
 from layermatch.study import features
 from layermatch.study.features import Sampling
 from layermatch.study.imaging import Imaging
@@ -108,7 +107,7 @@ class _Planner:
             samples=[0],
             device=choose_device(device),
         )
-        source, stack = _identity(network), network.preprocessing
+        source = identity(network)
         bases, fitted = self._bases(step, layers, source)
 
         def features_of(run: Run, sampling: Sampling) -> Step:
@@ -117,8 +116,7 @@ class _Planner:
                 self._label(run), features.layer_features, step, bases, play, sampling, device
             )
 
-        shown = f"stacks of {stack.history} grey screens {stack.spacing} frames apart"
-        shown = shown if stack.history > 1 else "grey screens"
+        shown = network.preprocessing.description
         part = f"layers {', '.join(layers)} of {what}, shown {shown}" if what else shown
         model = self._model(f"{part}, {fitted}", features_of)
         return replace(model, layers=layers, network=step, bases=bases, source=source)
@@ -234,13 +232,6 @@ class _Planner:
 
     def _label(self, run: Run) -> str:
         return f"Features of {self.name} {run.file.label}"
-
-
-def _identity(network: Network) -> str:
-    content = hashlib.sha256(repr(network.preprocessing).encode())
-    for tensor in network.state_dict().values():
-        content.update(tensor.cpu().numpy().tobytes())
-    return content.hexdigest()
 
 
 def _check_array(

@@ -1,5 +1,6 @@
 """The study file. docs/study-file.md describes each key."""
 
+import re
 import tomllib
 import typing
 from pathlib import Path
@@ -32,6 +33,9 @@ Smoothing = Annotated[float, Field(ge=0, le=0.1)]
 Permutations = Annotated[int, Field(ge=19, le=100_000)]
 Delay = Annotated[float, Field(ge=0, le=30)]
 
+Side = Annotated[int, Field(ge=1, le=1024)]
+_PER_COLOUR = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * 3)
+
 DEFAULT_DELAYS_S = (5.0, 6.0)
 DEFAULT_COMPONENTS = 100
 
@@ -61,6 +65,12 @@ class RecordingSettings(Settings):
     max_frame_s: PositiveFloat = 2
     max_rest_s: NonNegativeFloat = 120
     max_overrun_s: NonNegativeFloat = 10
+
+
+class ImageSettings(Settings):
+    files: Patterns
+    count: Annotated[int, Field(ge=4, le=5000)] = 2048
+    size: Side | None = None
 
 
 class BoldSettings(Settings):
@@ -101,11 +111,15 @@ class ModelSettings(Settings):
     basis_frames: Annotated[int, Field(ge=2, le=50_000)] = 4000
     delays_s: Annotated[list[Delay], BeforeValidator(_listed), Field(min_length=1)] | None = None
     hrf: bool | None = None
+    size: Side | None = None
+    mean: Annotated[list[float], _PER_COLOUR, Field(min_length=3, max_length=3)] = [0.0] * 3
+    std: Annotated[list[PositiveFloat], _PER_COLOUR, Field(min_length=3, max_length=3)] = [1.0] * 3
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.exactly_one("network", "pixels", "annotations", "motor", "events", "arrays")
         self.only_with(self.network, "a network", "layers")
+        self.only_with(self.is_built, "a `module:function` network", "size", "mean", "std")
         self.only_with(self.events, "events", "conditions", "modulators")
         wide = self.sees_frames or self.arrays
         self.only_with(wide, "networks, pixels and arrays", "components")
@@ -113,6 +127,11 @@ class ModelSettings(Settings):
         self.only_with(not self.basis, "a model without `basis`", "components", "basis_frames")
         self.only_with(not self.hrf, "a model without `hrf`", "delays_s")
         return self
+
+    @property
+    def is_built(self) -> bool:
+        """Whether the network is a user's `module:function`."""
+        return bool(re.fullmatch(r"[A-Za-z_][\w.]+:[A-Za-z_]\w*", str(self.network)))
 
     @property
     def sees_frames(self) -> bool:
@@ -235,6 +254,20 @@ class PlantedSettings(Settings):
     image: str
 
 
+class PerformanceSettings(Settings):
+    """It has no keys."""
+
+
+class ProbeSettings(Settings):
+    splits: Annotated[int, Field(ge=2, le=200)] = 20
+
+
+class CloningSettings(Settings):
+    networks: Patterns
+
+
+_FOR_IMAGES = ("performance", "probes", "cloning")
+_FOR_ALL = ("title", "description", "output", "seed", "device", "models")
 _NEEDS = {
     "encoding": ["bold"],
     "regions": ["bold"],
@@ -254,6 +287,7 @@ class Study(Settings):
     seed: NonNegativeInt = 0
     device: str = "auto"
     exclude: Names = []
+    images: ImageSettings | None = None
     recordings: RecordingSettings | None = None
     bold: BoldSettings | None = None
     regions: RegionSettings | None = None
@@ -266,18 +300,36 @@ class Study(Settings):
     filters: FilterSettings | None = None
     invariance: InvarianceSettings | None = None
     planted: PlantedSettings | None = None
+    performance: PerformanceSettings | None = None
+    probes: ProbeSettings | None = None
+    cloning: CloningSettings | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        self.only_with(self.images, "a study with [images]", *_FOR_IMAGES)
+        if self.images:
+            return self._of_images()
         if not (self.bold or self.recordings):
-            raise ValueError("add a [bold] section, a [recordings] section, or both")
+            raise ValueError("add a [bold] section, a [recordings] section or both, or [images]")
         for name, model in self.models.items():
+            if model.is_built:
+                raise ValueError(f"model {name!r}: `module:function` applies only to [images]")
             if not (model.events or model.arrays or self.recordings):
                 raise ValueError(f"model {name!r} needs frames: add a [recordings] section")
         for name, sections in _NEEDS.items():
             for needed in sections if name in self.model_fields_set else ():
                 if getattr(self, needed) is None and needed != "bold":
                     raise ValueError(f"[{name}] needs a [{needed}] section")
+        return self
+
+    def _of_images(self) -> Self:
+        others = sorted(self.model_fields_set - {"images", *_FOR_IMAGES, *_FOR_ALL})
+        self.only_with(False, "a study without [images]", *others)
+        for name, model in self.models.items():
+            odd = sorted(model.model_fields_set - {"network", "layers", "size", "mean", "std"})
+            if odd or not isinstance(model.network, str):
+                problem = f"takes no `{odd[0]}`" if odd else "needs one `network`"
+                raise ValueError(f"with [images], model {name!r} {problem}")
         return self
 
     @property

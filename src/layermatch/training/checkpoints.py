@@ -48,15 +48,21 @@ def resume(learner: Learner, path: Path, settings: dict[str, Any], weights: Path
         raise InputError(
             f"{path} has checkpoint format {version}. Upgrade layermatch to resume it."
         )
+    check_settings(path, before, settings)
+    learner.load_state_dict(saved["learner"])
+
+
+def check_settings(path: Path, before: dict[str, Any], settings: dict[str, Any]) -> None:
     changes = [
-        f"{k} was {before.get(k)}, now {v}" for k, v in settings.items() if before.get(k) != v
+        f"{k} was {before.get(k)!s:.60}, now {v!s:.60}"
+        for k, v in settings.items()
+        if before.get(k) != v
     ]
     if changes:
         raise InputError(
             f"{path} is from a run with other settings ({'; '.join(changes)}). "
             "Repeat its settings to resume it, or use another folder."
         )
-    learner.load_state_dict(saved["learner"])
 
 
 def checkpointed(

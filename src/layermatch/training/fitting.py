@@ -12,6 +12,8 @@ from layermatch.data.device import precision
 from layermatch.training.checkpoints import Learner
 from layermatch.training.objectives import Batch
 
+DROP = 0.3
+
 Objective = Callable[[Any, Batch, torch.Generator], Tensor]
 
 
@@ -24,6 +26,10 @@ class Schedule:
     learning_rate: float
     mixed_precision: bool
     steps: int | None = None
+    l2: float = 0
+    """Times the sum of squared weights, biases aside, is added to the loss."""
+    drops: tuple[float, ...] = ()
+    """The shares of training after which the learning rate falls to `DROP` of what it was."""
 
 
 class Progress(NamedTuple):
@@ -46,7 +52,16 @@ class Fitter(Learner):
         device: torch.device,
     ) -> None:
         self.network, self.objective, self.schedule = network.to(device), objective, schedule
-        self.optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
+        groups: list[dict[str, Any]] = [
+            {
+                "params": [p for p in network.parameters() if p.ndim > 1],
+                "weight_decay": 2 * schedule.l2,
+            },
+            {"params": [p for p in network.parameters() if p.ndim < 2]},
+        ]
+        self.optimizer = torch.optim.Adam(
+            groups if schedule.l2 else network.parameters(), fused=True
+        )
         self.seed, self.device = seed, device
 
     def run(self, training: Batch, held_out: Batch) -> Iterator[Progress]:
@@ -61,6 +76,9 @@ class Fitter(Learner):
                 loss = self._loss(training, indices, self.step + 1)
                 self.optimizer.zero_grad()
                 loss.backward()
+                drops = sum(self.step >= share * steps for share in self.schedule.drops)
+                for group in self.optimizer.param_groups:
+                    group["lr"] = self.schedule.learning_rate * DROP**drops
                 self.optimizer.step()
                 self.step += 1
                 due = self.step % per_epoch == 0 or self.step == steps

@@ -1,4 +1,4 @@
-"""What both demos do with their folder."""
+"""What all demos do with their folder."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def claim(folder: Path, demo: Any) -> None:
         if marker.read_text() != settings:
             raise InputError(f"{folder} holds a demo with other settings. Name another folder.")
         return
-    names = ("study.toml", "play", "bold", "vae")
+    names = ("study.toml", "play", "bold", "vae", "recordings", "networks")
     if taken := [name for name in names if os.path.lexists(folder / name)]:
         raise InputError(f"{folder / taken[0]} is not the demo's. Name another folder.")
     write_text(marker, settings)

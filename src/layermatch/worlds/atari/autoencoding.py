@@ -1,7 +1,6 @@
 """Training the control VAE on recorded play."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +43,8 @@ def train_vae(
     sparse = max(EVERY, sum(map(len, plays[split:])) // held_out_frames)
     training = _screens(network, plays[:split], EVERY)
     held_out = _screens(network, plays[split:], sparse)
-    fixed = {name: v for name, v in asdict(schedule).items() if name not in ("epochs", "steps")}
+    names = ("batch_size", "learning_rate", "mixed_precision")
+    fixed = {name: getattr(schedule, name) for name in names}
     images = training["images"]
     fixed |= {"game": plays[0].game, "seed": seed, "frames": len(images)}
     fixed["frames_checksum"] = int(images.numpy().sum(dtype=np.int64))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
-from layermatch.data.recording import LazyFrames, Recording
-from layermatch.io.recordings import compress, decompress
+from layermatch.data.recording import Recording
+from layermatch.io.spool import Spool
 from layermatch.networks.frames import FrameStack, to_grey
 from layermatch.networks.network import Network
 from layermatch.training.policy import EpsilonGreedy
@@ -36,8 +36,10 @@ def collect(
     if n_frames < 2 or runs < 1:
         raise InputError(f"There is nothing to record in {runs} runs of {seconds} s.")
     rng = np.random.default_rng(seed)
-    consoles = [_Console(game, agent.preprocessing, child) for child in rng.spawn(runs)]
-    policy, spacing = EpsilonGreedy(agent, runs, rng), agent.preprocessing.spacing
+    view = agent.preprocessing
+    assert isinstance(view, FrameStack)
+    consoles = [_Console(game, view, child) for child in rng.spawn(runs)]
+    policy, spacing = EpsilonGreedy(agent, runs, rng), view.spacing
     for done in track(range(0, n_frames, spacing), "frames"):
         choices = policy(np.array([console.screens for console in consoles]), epsilon)
         for console, choice in zip(consoles, choices, strict=True):
@@ -50,14 +52,14 @@ def collect(
 
 
 class _Console:
-    """An emulator that keeps all it has shown, compressed, and the screens that the agent sees."""
+    """An emulator that keeps all it has shown, and the screens that the agent sees."""
 
     frame: NDArray[np.uint8]
 
     def __init__(self, game: str, view: FrameStack, rng: np.random.Generator) -> None:
         self.ale, self.view, self.rng = emulator(game, int(rng.integers(2**30))), view, rng
         self.screens: deque[NDArray[np.uint8]] = deque(maxlen=view.history)
-        self.chunks: list[bytes] = []
+        self.spool = Spool()
         self.log: list[tuple[int, float, int]] = []
         self.episode = -1
         self._restart()
@@ -68,16 +70,13 @@ class _Console:
                 self._restart()
             self.log.append((action, self.ale.act(action), self.episode))
             previous, self.frame = self.frame, self.ale.getScreenRGB()
-            self.chunks.append(compress(self.frame))
+            self.spool.add(self.frame)
         self.screens.append(self.view.screen(to_grey(self.frame), to_grey(previous)))
 
     def recording(self, start_s: float) -> Recording:
-        chunks, shape = self.chunks, self.frame.shape
-        frames = LazyFrames(
-            (len(chunks), *shape), lambda indices: decompress([chunks[i] for i in indices], shape)
-        )
+        frames = self.spool.frames()
         actions, rewards, episodes = np.array(self.log, np.float64).T
-        times_s = start_s + np.arange(len(chunks)) / FRAME_RATE_HZ
+        times_s = start_s + np.arange(len(frames)) / FRAME_RATE_HZ
         return Recording(frames, times_s, actions.astype(int), rewards, episodes.astype(int))
 
     def _restart(self) -> None:

@@ -1,0 +1,40 @@
+"""Image files as the frames of a recording."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from layermatch.data.errors import InputError, reading
+from layermatch.data.recording import MISSING_ACTION, LazyFrames, Recording
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+
+
+def read_images(paths: Sequence[Path], size: int | None = None) -> Recording:
+    """Each image is an episode of one frame. With `size`, that is its central square, resized."""
+    shape, count = _read(paths[0], size).shape, len(paths)
+
+    def read(indices: NDArray[np.intp]) -> NDArray[np.uint8]:
+        frames = np.empty((len(indices), *shape), np.uint8)
+        for frame, index in zip(frames, indices, strict=True):
+            if (image := _read(paths[index], size)).shape != shape:
+                raise InputError(f"{paths[index]} and {paths[0]} differ in size. Set `size`.")
+            frame[...] = image
+        return frames
+
+    steps, actions = np.arange(count), np.full(count, MISSING_ACTION)
+    frames = LazyFrames((count, *shape), read)
+    return Recording(frames, steps.astype(float), actions, np.zeros(count), steps)
+
+
+def _read(path: Path, size: int | None) -> NDArray[np.uint8]:
+    """Upright by its EXIF tag, and on white where it is transparent."""
+    with reading(path, "an image", Image.DecompressionBombError), Image.open(path) as file:
+        if file.mode.startswith(("I", "F")):
+            raise InputError(f"{path} has more than 8 bits a channel. Save it with 8.")
+        layer = ImageOps.exif_transpose(file).convert("RGBA")
+    image = Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer).convert("RGB")
+    return np.asarray(ImageOps.fit(image, (size, size)) if size else image)

@@ -1,0 +1,60 @@
+"""What was shown, and to which networks."""
+
+import numpy as np
+import pandas as pd
+
+from layermatch.data.sample import Sample
+from layermatch.report import mosaics
+from layermatch.report.section import Section
+from layermatch.study.images.gallery import Gallery, Member
+from layermatch.study.steps import Step
+
+_EXAMPLES, _GROUPS = 8, 6
+
+
+def steps(gallery: Gallery) -> list[Step]:
+    shown, networks = gallery.shown, pd.DataFrame(map(_row, gallery.members))
+    arguments = shown.step, shown.sources, shown.description, networks.dropna(axis=1, how="all")
+    return [Step("Drawing the images", section, *arguments)]
+
+
+def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataFrame) -> Section:
+    part = Section("Images and networks")
+    part.text(f"Each of {len(networks)} networks was shown the same {what}.")
+    part.methods.append(f"We showed each network {what}.")
+    frames = sample.frames()
+    tiles: mosaics.Tiles = {}
+    for group in list(dict.fromkeys(sample.groups))[:_GROUPS]:
+        own = np.flatnonzero(sample.groups == group)
+        spaced = own[np.unique(np.linspace(0, len(own) - 1, _EXAMPLES).astype(int))]
+        tiles |= {(str(group), str(n)): frames[at] / 255 for n, at in enumerate(spaced, 1)}
+    part.table("images", "Images", sources, shown=False)
+    caption = (
+        "Evenly spaced examples of each group. The table lists all images, in the RDMs' order."
+    )
+    part.figure("images", "Example images", mosaics.mosaic(tiles), caption, table="images")
+    if "epochs" in networks:
+        trained = networks[networks["epochs"] > 0]
+        part.text(
+            f"Those trained on recordings had at most {trained['epochs'].max():g} epochs over "
+            f"{trained['training_frames'].max():,.0f} frames. The rodent paper's had 75 epochs."
+        )
+    part.table("networks", "Networks", networks)
+    if pieces := sum(play.info.get("pieces", 0) for play in sample.recordings):
+        part.notes.append(
+            f"{pieces:,} episodes are pieces whose start is in no imported shard. Pieces of one "
+            "episode may both train and test. Import all shards, or those of whole episodes."
+        )
+    return part
+
+
+def _row(member: Member) -> dict[str, object]:
+    steps, settings = member.provenance.get("steps"), member.provenance.get("settings", {})
+    return {
+        "network": member.name,
+        "source": member.source,
+        "layers": ", ".join(member.layers),
+        "training_steps": steps,
+        "epochs": settings.get("epochs") if steps else None,
+        "training_frames": settings.get("frames") if steps else None,
+    }
