@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from layermatch.cli import atari, rodent, studies
+from layermatch.cli import atari, rodent, scanner, studies
 
 _GAME = "GAME"
 
@@ -36,6 +36,7 @@ app = typer.Typer(
 app.command("demo")(studies.demo)
 app.command("run")(studies.run)
 app.command("import")(studies.import_)
+app.command("play")(scanner.play)
 _group(
     "train",
     "Train a network. The same command resumes a run that was interrupted.",
