@@ -41,6 +41,6 @@ def simulator():
 
         opengl()
     except InputError as error:
-        if os.environ.get("LAYERMATCH_TEST_RODENT") == "required":
+        if os.environ.get("LAYERMATCH_TEST_SYSTEM") == "required":
             raise
         pytest.skip(str(error))

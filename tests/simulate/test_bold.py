@@ -5,7 +5,7 @@ from helpers import ar, convolved, labels
 from layermatch import simulate
 from layermatch.analysis import cleaning, encoding
 from layermatch.data.bold import Grid
-from layermatch.io import nifti
+from layermatch.io import scans
 
 GRID = Grid(np.ones((12, 12, 10), bool), np.diag([3.0, 3, 3, 1]), "MNI152")
 PLANTS = [simulate.Plant("a", "x", (15, 15, 15), 10)]
@@ -61,7 +61,7 @@ def test_files_are_marked_and_the_truth_comes_back(tmp_path):
     truth = simulate.plant([simulate.Plant("V1", "conv1", (14, -88, 4))], grid, 0.3)
     simulate.write_truth(truth, grid, tmp_path / "planted.nii.gz")
     simulate.write_bold(np.ones((3, len(truth.labels))), grid, 1.5, tmp_path / "a.nii.gz")
-    scan = nifti.inspect_scan(tmp_path / "a.nii.gz")
+    scan = scans.inspect_scan(tmp_path / "a.nii.gz")
     read = simulate.read_truth(tmp_path / "planted.nii.gz", grid)
     assert (scan.simulated, scan.tr_s, scan.space) == (True, 1.5, "MNI152")
     assert truth.labels.any()

@@ -16,7 +16,9 @@ PLAY = '\n[recordings]\nfiles = "*.h5"\n'
 
 
 def inputs(folder, text):
-    return read_inputs(load_study(write_study(folder, text)), folder)
+    found = read_inputs(load_study(write_study(folder, text)), folder)
+    found.problems.raise_any()
+    return found
 
 
 @pytest.mark.parametrize(

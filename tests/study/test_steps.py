@@ -98,4 +98,4 @@ def test_outputs_replace_and_remove_only_their_own_files(tmp_path):
             Outputs(tmp_path, tmp_path / "notes.txt").replace_all({name: b"3"})
     assert (tmp_path / "a").read_text() == "edited"
     with pytest.raises(InputError, match=r"holds the results of notes\.txt"):
-        Outputs(tmp_path, tmp_path / "a")
+        Outputs(tmp_path, tmp_path / "a").check_all()

@@ -33,7 +33,11 @@ def test_held_out_episodes_are_never_trained_on_whatever_the_files():
 
 @pytest.mark.parametrize(
     ("play", "message"),
-    [(rodent_play("maze", episodes=3), "No file of maze has 4"), (recording([1, 2]), "the rodent")],
+    [
+        (rodent_play("maze", episodes=3), "No file of maze has 4"),
+        (PLAYS[0].part(slice(10, 60)), "in more than one recording"),
+        (recording([1, 2]), "the rodent"),
+    ],
 )
 def test_unusable_recordings_are_refused(play, message):
     with pytest.raises(InputError, match=message):
@@ -46,7 +50,9 @@ def test_targets_are_what_came_after_the_frame():
     np.testing.assert_array_equal(batch["images"].permute(0, 2, 3, 1), play.frames[at])
     np.testing.assert_array_equal(batch["following"].permute(0, 2, 3, 1), play.frames[at + 1])
     np.testing.assert_array_equal(batch["action"], play.actions[at + 1])
-    np.testing.assert_allclose(batch["reward"][:, 0], play.rewards[at + 1], rtol=1e-6)
+    np.testing.assert_allclose(
+        batch["reward"][:, 0], play.rewards[at + 1] / play.rewards.max(), rtol=1e-6
+    )
     np.testing.assert_array_equal(batch["orientation"], play.signals["proprioception"][at, 91:94])
     assert batch["task"].tolist() == [1] * 5
 
@@ -57,7 +63,7 @@ def test_an_orb_is_spread_over_the_frames_before_it_in_its_episode():
     play = replace(rodent_play("maze", episodes=2, length=40), rewards=rewards)
     expected = np.zeros(80)
     expected[10:30], expected[40:44] = np.arange(1, 21) / 20, [0.85, 0.9, 0.95, 1]
-    np.testing.assert_allclose(samples.reward_targets(play), expected, atol=1e-6)
+    np.testing.assert_allclose(samples.reward_targets(play, {"maze": 50}), expected, atol=1e-6)
 
 
 def test_a_network_learns_its_targets_once_and_is_kept(tmp_path):
@@ -72,7 +78,7 @@ def test_a_network_learns_its_targets_once_and_is_kept(tmp_path):
     found = scoring.scores(load_network(trained), batch, 0)
     assert found["Task accuracy"] == 1
     assert found["Orientation r²"] > 0.7
-    assert 0.3 < found["Reward r²"] < 0.7  # the task alone explains 0.58, and the rest is noise
+    assert found["Reward r²"] < 0.1  # it is noise
     assert scoring.scores(load_network(untrained), batch, 0) == {}
     written = trained.stat().st_mtime_ns
     assert list(train_resnets(paths[::-1], tmp_path, preset, **options)) == first
@@ -84,9 +90,11 @@ def test_a_network_learns_its_targets_once_and_is_kept(tmp_path):
 def test_contrastive_accuracy_is_a_half_by_chance_and_one_at_best(monkeypatch):
     network = OBJECTIVES["contrastive"].build()
     batch = samples.batch(samples.sample(PLAYS, 16, held_out=True, seed=0), following=True)
-    for odds, expected in [(torch.ones(16, 16), 0.5), (torch.eye(16) - 0.5, 1)]:
+    for odds, expected, within in [(torch.ones(16, 16), 0.5, 0.5), (torch.eye(16) - 0.5, 1, 1)]:
         monkeypatch.setattr(network, "match", lambda *_, odds=odds: odds)
-        assert scoring.scores(network, batch, 0) == {"Contrastive accuracy": expected}
+        assert scoring.scores(network, batch, 0) == pytest.approx(
+            {"Contrastive accuracy": expected, "Contrastive, within task": within}
+        )
 
 
 def test_zeroing_vision_changes_only_a_cloner_that_uses_it():

@@ -37,7 +37,7 @@ def split_episodes(
         if len(own) < MIN_EPISODES:
             raise InputError(
                 f"A probe needs {MIN_EPISODES} episodes or images of each kind, to fit, tune and "
-                f"test on, but {str(stratum)!r} has {len(own)}."
+                f"test on, but {str(stratum)!r} has {len(own)} among those drawn."
             )
         testing = max(1, round(len(own) / 4))
         tuning = max(1, round((len(own) - testing) / 4))
@@ -47,10 +47,15 @@ def split_episodes(
 
 
 def classify(
-    features: ArrayLike, labels: ArrayLike, splits: Splits, *, device: Device = None
+    features: ArrayLike,
+    labels: ArrayLike,
+    splits: Splits,
+    *,
+    by_unit: bool = True,
+    device: Device = None,
 ) -> NDArray[np.float64]:
     """Each split's balanced accuracy, by L1 logistic regression of each class against the rest."""
-    x = _standardised(features, splits, device).float()
+    x = _standardised(features, splits, by_unit, device).float()
     codes = torch.from_numpy(pd.factorize(np.asarray(labels))[0]).to(x.device)
     if len(codes) != len(x) or codes.min() < 0 or codes.max() < 1:
         raise InputError(f"`labels` must put each of the {len(x)} samples in one of 2+ classes.")
@@ -71,10 +76,18 @@ def classify(
 
 
 def regress(
-    features: ArrayLike, targets: ArrayLike, splits: Splits, *, device: Device = None
+    features: ArrayLike,
+    targets: ArrayLike,
+    splits: Splits,
+    *,
+    by_unit: bool = True,
+    device: Device = None,
 ) -> NDArray[np.float64]:
-    """Each split's r-squared by ridge regression: the mean over the columns of `targets`."""
-    x = _standardised(features, splits, device)
+    """Each split's r-squared by ridge regression: the mean over the columns of `targets`.
+
+    Principal components must keep their sizes, so give them with `by_unit=False`.
+    """
+    x = _standardised(features, splits, by_unit, device)
     y = torch.tensor(finite_matrix(targets, "targets")).to(x)
     if len(y) != len(x):
         raise InputError(f"`features` has {len(x)} samples but `targets` has {len(y)}.")
@@ -111,10 +124,12 @@ def _class_weights(used: Tensor, classes: Tensor) -> Tensor:
     return torch.div(weights, weights.sum(1, keepdim=True))
 
 
-def _standardised(features: ArrayLike, splits: Splits, device: Device) -> Tensor:
+def _standardised(features: ArrayLike, splits: Splits, by_unit: bool, device: Device) -> Tensor:
     x: NDArray[Any] = finite_matrix(features, "features")
     if splits.shape[1:] != (len(x),):
         raise InputError(f"`splits` must be splits x {len(x)} samples, but is {splits.shape}.")
     varying = x[:, varies(x)].astype(np.float64)
-    scaled = (varying - varying.mean(0)) / varying.std(0)
+    scaled = (varying - varying.mean(0)) / np.sqrt(
+        varying.var(0) if by_unit else varying.var(0).mean()
+    )
     return torch.from_numpy(scaled).to(choose_device(device))

@@ -34,6 +34,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command("demo")(studies.demo)
+app.command("init")(studies.init)
+app.command("layers")(studies.layers)
+app.command("check")(studies.check)
 app.command("run")(studies.run)
 app.command("import")(studies.import_)
 app.command("play")(scanner.play)

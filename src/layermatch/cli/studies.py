@@ -9,14 +9,61 @@ from layermatch.cli.console import reporting
 from layermatch.cli.options import Folder, Seed
 from layermatch.data.errors import InputError, unknown
 
+StudyFile = Annotated[Path, Argument(help="The study file, in TOML.")]
 
-def run(study: Annotated[Path, Argument(help="The study file, in TOML.")]) -> None:
+
+def init(folder: Annotated[Path, Argument(help="The folder with your data.")] = Path()) -> None:
+    """Look at what a folder holds, and write a commented study.toml there."""
+    with reporting():
+        from layermatch.study.starting import write_first_study
+
+        study = write_first_study(folder)
+    echo(f"Study: {study}")
+
+
+def check(study: StudyFile) -> None:
+    """List every problem in a study's inputs, or estimate the memory and disk that it needs."""
+    with reporting():
+        from layermatch.study import check_study
+
+        work = check_study(study)
+    memory, disk = work.estimate.memory_bytes / 1e9, work.estimate.disk_bytes / 1e9
+    echo("\n".join([*work.summary, *(f"Note: {note}" for note in work.notes)]))
+    echo(f"No problems. Expect about {memory:.1f} GB of memory and {disk:.2f} GB of disk.")
+
+
+def run(
+    study: StudyFile,
+    workers: Annotated[int | None, Option(min=1, help="Use so many local Dask workers.")] = None,
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler's address or file.")] = None,
+    slurm: Annotated[
+        bool, Option("--slurm", help="Use Slurm, as the study's [slurm] says.")
+    ] = False,
+) -> None:
     """Run a study and write its report. Finished steps are never repeated."""
     with reporting():
-        from layermatch.study import run_study
+        from layermatch.study import Cluster, run_study
 
-        report = run_study(study)
+        cluster = Cluster(workers, scheduler, slurm) if workers or scheduler or slurm else None
+        report = run_study(study, cluster)
     echo(f"Report: {report}")
+
+
+def layers(
+    network: Annotated[str, Argument(help="A weights file, module:function, a game, or rodent.")],
+    size: Annotated[
+        int | None, Option(min=1, max=1024, help="Of a module's images: 224, or 84 in a stack.")
+    ] = None,
+    stack: Annotated[
+        int | None, Option(min=1, max=64, help="Grey screens that a module takes.")
+    ] = None,
+) -> None:
+    """List a network's layers and their shapes."""
+    with reporting():
+        from layermatch.study.networks import list_named
+
+        table = list_named(network, size, stack)
+    echo(table.to_string(index=False))
 
 
 def demo(

@@ -1,6 +1,7 @@
 """Brain data: the voxels in use, their time series, and named sets of them."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,8 @@ class Grid:
     affine: NDArray[np.float64]
     space: str | None = None
     """A BIDS space label such as MNI152NLin2009cAsym or T1w, if it is known."""
+    files: tuple[Path, ...] = ()
+    """For a surface or a plain array, one run of it. Then `mask` is its columns x 1 x 1."""
 
 
 @dataclass(frozen=True, eq=False)

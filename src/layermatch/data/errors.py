@@ -1,14 +1,46 @@
 """The one exception that stands for a user's mistake."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from os import PathLike
 from os.path import islink, lexists
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class InputError(ValueError):
     """Input that cannot be used. The message says where, what is wrong and what to do."""
+
+
+class Problems:
+    """Collects mistakes, so that a user hears of all of them at once."""
+
+    def __init__(self) -> None:
+        self.found: dict[str, None] = {}
+
+    def attempt(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T | None:
+        with self.noting():
+            return function(*args, **kwargs)
+        return None
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.found[str(error)] = None
+
+    def error(self) -> InputError:
+        listed = "".join(f"\n- {message}" for message in self.found)
+        many = f"There are {len(self.found)} problems:{listed}"
+        return InputError(many if len(self.found) > 1 else next(iter(self.found)))
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise self.error()
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError
 
 MISSING_ACTION = -1
+DURATIONS = "duration_s"
+"""A signal for frames that may leave the screen before the next one comes."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Recording:
     @property
     def ends_s(self) -> NDArray[np.float64]:
         """When each frame left the screen. The last one is given the median duration."""
+        if DURATIONS in self.signals:
+            return np.asarray(self.times_s + self.signals[DURATIONS])
         return np.append(self.times_s[1:], self.times_s[-1] + np.median(np.diff(self.times_s)))
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from layermatch.data.bold import Grid, Regions
 from layermatch.data.errors import InputError, reading
 from layermatch.data.progress import track
-from layermatch.io import nifti, tables
+from layermatch.io import nifti, surfaces, tables
 
 _BACKGROUND = ("", "n/a", "background", "unknown", "none", "clear label", "unclassified", "???")
 _FETCHED = {"harvard_oxford": "cort-maxprob-thr25-2mm", "juelich": "maxprob-thr25-2mm"}
@@ -26,13 +26,18 @@ class Atlas:
     """A volume of labels and its affine, to use in place of the file's."""
 
 
-def open_atlas(image: Path, labels: Path, space: str | None) -> Atlas:
-    """`labels` is a table with the columns `index` and `name`."""
-    header, table = nifti.open_image(image), tables.read_table(labels)
+def open_atlas(image: Path, labels: Path | None, space: str | None) -> Atlas:
+    """`labels` is a table with the columns `index` and `name`. GIFTI and CIFTI have their own."""
+    kind = surfaces.kind_of(image)
+    if labels is None:
+        if kind not in ("gifti", "cifti") or not (own := surfaces.label_names(image)):
+            raise InputError(f"{image} does not name its regions. Give a table as `labels`.")
+        return Atlas(image, {key: name for key, name in own.items() if key}, space)
+    header, table = None if kind else nifti.open_image(image), tables.read_table(labels)
     index = tables.numbers(table, "index", labels)
     if (index % 1).any() or len(set(index)) < len(index) or not len(index):
         raise InputError(f"{labels} needs a different whole number as each row's index.")
-    if (n_maps := int(np.prod(header.shape[3:]))) > 1:
+    if (n_maps := int(np.prod(header.shape[3:])) if header else 1) > 1:
         if len(index) != n_maps or index.min() not in (0, 1) or np.ptp(index) != n_maps - 1:
             raise InputError(f"{labels} must number all {n_maps} maps of {image}, from 0 or 1.")
         index -= index.min()
@@ -43,7 +48,7 @@ def open_atlas(image: Path, labels: Path, space: str | None) -> Atlas:
             f"{labels} gives index 0 to {first!r}, but 0 is the background of a label image. "
             "Each index must be its region's value in the image: for FSL's lists, add 1."
         )
-    named = nifti.space_of(image, header)
+    named = nifti.space_of(image, header) if header else None
     nifti.check_space(image, named, space, "the right `space`")
     return Atlas(image, names, space or named)
 
@@ -63,9 +68,17 @@ def fetch_atlases() -> list[Atlas]:
     return atlases
 
 
-def check_atlas(atlas: Atlas, space: str | None) -> None:
-    """Refuse an atlas unless it is known to be in the data's space."""
-    if space is None:
+def check_atlas(atlas: Atlas, grid: Grid) -> None:
+    """Refuse an atlas unless it is known to be in the data's space, or on its mesh."""
+    if bool(surfaces.kind_of(atlas.image)) != bool(grid.files):
+        raise InputError(
+            f"Only one of {atlas.image} and the BOLD is a volume. Give labels like it."
+        )
+    if grid.files:
+        nifti.check_space(atlas.image, atlas.space, grid.space, "labels")
+        surfaces.values_on(atlas.image, surfaces.places(grid.files))
+        return
+    if (space := grid.space) is None:
         raise InputError(
             "The BOLD's files do not give its space, which regions need. Set `space` in [bold]."
         )
@@ -79,11 +92,12 @@ def check_atlas(atlas: Atlas, space: str | None) -> None:
 
 def read_regions(atlas: Atlas, grid: Grid, threshold_percent: float) -> Regions:
     """In a probabilistic atlas, a voxel goes to its likeliest map if that reaches the threshold."""
-    check_atlas(atlas, grid.space)
-    image = nifti.open_image(atlas.image)
-    if atlas.loaded:
+    check_atlas(atlas, grid)
+    if grid.files:
+        labels = surfaces.values_on(atlas.image, surfaces.places(grid.files))[grid.mask.ravel()]
+    elif atlas.loaded:
         labels = nifti.resample_nearest(*atlas.loaded, grid)
-    elif np.prod(image.shape[3:]) > 1:
+    elif np.prod((image := nifti.open_image(atlas.image)).shape[3:]) > 1:
         labels = _likeliest(atlas.image, grid, threshold_percent)
     else:
         volume = nifti.read_volume(atlas.image, image)

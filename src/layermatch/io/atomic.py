@@ -18,7 +18,12 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
+        if scratch.is_file():  # so that a power cut cannot leave the name without the content
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         os.replace(scratch, path)
+    except OSError as error:
+        raise OSError(f"{path} could not be written. Is the disk full? ({error})") from error
     finally:
         if scratch.is_dir():
             shutil.rmtree(scratch)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from layermatch.io.entities import (
 )
 
 DEFAULT_SPACE = "MNI152NLin2009cAsym"
+_ENDING = re.compile(r"(\.dtseries|\.func)?\.(nii(\.gz)?|gii|npy|npz|mat)$")
+_OUTPUTS = ("desc-preproc_bold.nii*", "bold.func.gii", "bold.dtseries.nii")
 
 
 def read_sidecar(image: Path) -> dict[str, Any]:
@@ -25,7 +28,7 @@ def read_sidecar(image: Path) -> dict[str, Any]:
     folders = [image.parent]
     while len(folders) < 4 and _has_parent_in_data_set(folders[-1]):
         folders.append(folders[-1].parent)
-    own = image.with_name(image.name.removesuffix(".gz").removesuffix(".nii") + ".json")
+    own = image.with_name(_ENDING.sub("", image.name) + ".json")
     entities, sidecars = parse_entities(image.name), []
     for folder in reversed(folders):
         found = [*folder.glob("bold.json"), *folder.glob("*_bold.json")]
@@ -43,12 +46,12 @@ def _has_parent_in_data_set(folder: Path) -> bool:
     return folder.name == "func" or folder.name.startswith(("sub-", "ses-"))
 
 
-def find_fmriprep(
-    folder: Path, participants: Sequence[str], tasks: Sequence[str], space: str | None
-) -> list[RunFile]:
-    """The preprocessed runs in one space. Empty `participants` or `tasks` means all of them."""
-    found = folder.glob("sub-*/**/func/*_desc-preproc_bold.nii*")
-    files = [run_file(path) for path in sorted(found)]
+def fmriprep_spaces(
+    folder: Path, participants: Sequence[str] = (), tasks: Sequence[str] = ()
+) -> dict[str, list[RunFile]]:
+    """The preprocessed runs by space, volumes first. No `participants` or `tasks` means all."""
+    found = [p for name in _OUTPUTS for p in sorted(folder.glob(f"sub-*/**/func/sub-*_{name}"))]
+    files = list(map(run_file, found))
     if not files:
         raise InputError(f"{folder} has no sub-*/func/*_desc-preproc_bold.nii.gz from fMRIPrep.")
     for key, wanted in (("sub", participants), ("task", tasks)):
@@ -56,8 +59,17 @@ def find_fmriprep(
     by_space: dict[str, list[RunFile]] = {}
     for file in files:
         by_space.setdefault(_space_of(file.path), []).append(file)
+    return by_space
+
+
+def find_fmriprep(
+    folder: Path, participants: Sequence[str], tasks: Sequence[str], space: str | None
+) -> list[RunFile]:
+    """The preprocessed runs in one space."""
+    by_space = fmriprep_spaces(folder, participants, tasks)
     if space is None:
-        options = [name for name in by_space if name.split("_")[0] == DEFAULT_SPACE] or [*by_space]
+        volumes = [name for name, files in by_space.items() if _is_volume(files[0].path)]
+        options = [n for n in volumes if n.split("_")[0] == DEFAULT_SPACE] or volumes or [*by_space]
     elif space in by_space:
         options = [space]
     else:
@@ -67,7 +79,10 @@ def find_fmriprep(
     return in_run_order(by_space[options[0]])
 
 
-def fmriprep_mask(bold: Path) -> Path:
+def fmriprep_mask(bold: Path) -> Path | None:
+    """Surfaces have none."""
+    if not _is_volume(bold):
+        return None
     stem = bold.name.partition("_desc-preproc")[0]
     return _sibling(bold, [f"{stem}_desc-brain_mask.nii.gz", f"{stem}_desc-brain_mask.nii"])
 
@@ -91,10 +106,14 @@ def _sibling(bold: Path, names: Sequence[str]) -> Path:
     raise InputError(f"{bold} lacks {names[0]} beside it.")
 
 
+def _is_volume(path: Path) -> bool:
+    return "_desc-preproc_bold.nii" in path.name
+
+
 def _space_of(path: Path) -> str:
     entities = parse_entities(path.name)
-    resolution = f"_res-{entities['res']}" if "res" in entities else ""
-    return entities.get("space", "func") + resolution
+    details = [f"_{key}-{entities[key]}" for key in ("res", "den") if key in entities]
+    return entities.get("space", "func") + "".join(details)
 
 
 def _select(files: list[RunFile], key: str, wanted: Sequence[str]) -> list[RunFile]:

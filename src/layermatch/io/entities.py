@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class RunFile:
     """The entities that tell runs apart, as they are spelt."""
     listed: bool = False
     """Whether its run is only its place in a list."""
+    others: tuple[Path, ...] = ()
+    """The right hemisphere's file, if `path` is the left's."""
 
     @property
     def label(self) -> str:
@@ -79,7 +81,7 @@ def find_files(patterns: Sequence[str], root: Path) -> list[RunFile]:
 
 def in_run_order(files: Sequence[RunFile]) -> list[RunFile]:
     """Sort by entity values, and refuse two files for one run."""
-    ordered = sorted(files, key=lambda file: run_order(file.entities))
+    ordered = sorted(_with_hemispheres(files), key=lambda file: run_order(file.entities))
     for a, b in pairwise(ordered):
         if run_order(a.entities) == run_order(b.entities):
             raise InputError(
@@ -124,6 +126,15 @@ def pair(
             raise InputError(f"{matches[0].path} matches several runs. Put its run in its name.")
         paired += matches
     return paired
+
+
+def _with_hemispheres(files: Sequence[RunFile]) -> list[RunFile]:
+    paths = {file.path for file in files}
+    lefts = (path for path in paths if parse_entities(path.name).get("hemi") == "L")
+    rights = {path: path.with_name(path.name.replace("hemi-L", "hemi-R")) for path in lefts}
+    rights = {left: right for left, right in rights.items() if right in paths}
+    kept = [file for file in files if file.path not in set(rights.values())]
+    return [replace(f, others=(rights[f.path],)) if f.path in rights else f for f in kept]
 
 
 def _expand(pattern: str, root: Path) -> list[RunFile]:

@@ -15,12 +15,12 @@ SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 def read_images(paths: Sequence[Path], size: int | None = None) -> Recording:
     """Each image is an episode of one frame. With `size`, that is its central square, resized."""
-    shape, count = _read(paths[0], size).shape, len(paths)
+    shape, count = read_image(paths[0], size).shape, len(paths)
 
     def read(indices: NDArray[np.intp]) -> NDArray[np.uint8]:
         frames = np.empty((len(indices), *shape), np.uint8)
         for frame, index in zip(frames, indices, strict=True):
-            if (image := _read(paths[index], size)).shape != shape:
+            if (image := read_image(paths[index], size)).shape != shape:
                 raise InputError(f"{paths[index]} and {paths[0]} differ in size. Set `size`.")
             frame[...] = image
         return frames
@@ -30,11 +30,16 @@ def read_images(paths: Sequence[Path], size: int | None = None) -> Recording:
     return Recording(frames, steps.astype(float), actions, np.zeros(count), steps)
 
 
-def _read(path: Path, size: int | None) -> NDArray[np.uint8]:
+def read_image(path: Path, size: int | None) -> NDArray[np.uint8]:
     """Upright by its EXIF tag, and on white where it is transparent."""
     with reading(path, "an image", Image.DecompressionBombError), Image.open(path) as file:
         if file.mode.startswith(("I", "F")):
             raise InputError(f"{path} has more than 8 bits a channel. Save it with 8.")
         layer = ImageOps.exif_transpose(file).convert("RGBA")
-    image = Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer).convert("RGB")
+    white = Image.new("RGBA", layer.size, "white")
+    return fitted(Image.alpha_composite(white, layer).convert("RGB"), size)
+
+
+def fitted(image: Image.Image, size: int | None) -> NDArray[np.uint8]:
+    """With a `size`, the central square at that size."""
     return np.asarray(ImageOps.fit(image, (size, size)) if size else image)

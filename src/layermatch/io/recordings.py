@@ -22,6 +22,7 @@ FORMAT = "layermatch-recording"
 FORMAT_VERSION = 1
 SUFFIXES = (".h5", ".hdf5")
 _COLUMNS = ("times_s", "actions", "rewards", "episodes", "pulses_s")
+MAX_FRAMES, MAX_SIDE = 50_000_000, 8192
 _BATCH = 256
 
 
@@ -66,7 +67,13 @@ def _read_hdf5(path: Path) -> Recording:
             raise InputError("This HDF5 file is not a layermatch recording.")
         if (version := file.attrs["format_version"]) > FORMAT_VERSION:
             raise InputError(f"The recording has format {version}. Upgrade layermatch to read it.")
-        frames = LazyFrames(file["frames"].shape, partial(_read_frames, path.absolute()))
+        count, *sides = shape = file["frames"].shape
+        if count > MAX_FRAMES or max(sides, default=0) > MAX_SIDE:
+            raise InputError(
+                f"Its frames have the shape {shape}. The limits are {MAX_FRAMES:,} frames and "
+                f"{MAX_SIDE:,} pixels a side."
+            )
+        frames = LazyFrames(shape, partial(_read_frames, path.absolute()))
         columns = {name: file[name][()] for name in _COLUMNS}
         signals = {name: values[()] for name, values in file.get("signals", {}).items()}
         return Recording(frames, **columns, info=json.loads(file.attrs["info"]), signals=signals)

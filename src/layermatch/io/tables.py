@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError, reading, unknown
 
 MISSING = ("", "n/a", "na", "nan")
+MAX_BYTES = 2**30
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -20,6 +21,8 @@ def read_table(path: Path) -> pd.DataFrame:
     file, gets the names column1, column2 and so on.
     """
     with reading(path, "a table in UTF-8", csv.Error):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is past the limit of 1 GB for a table. Save it as .npy.")
         rows = _rows(path.read_text(encoding="utf-8-sig"))
     if not rows:
         raise InputError(f"{path} is empty.")

@@ -57,7 +57,8 @@ def read_shards(shards: Sequence[Path]) -> Recording:
     if not episodes:
         raise InputError(f"{shards[0]} holds no steps.")
     info = {"player": "RL Unplugged", "look": "reference"}
-    info["run"] = "seq" * holds_windows(shards[0]) + _SHARD.findall(shards[0].name)[0]
+    layout = shards[0].absolute().parent.name
+    info["run"] = layout if holds_windows(shards[0]) else _SHARD.findall(shards[0].name)[0]
     pieces = sum(int(episode["step_type"][0] != 0) for episode in episodes)
     extra = {"pieces": pieces} if pieces else {}
     return rodent_recording(FOLDERS[folder.name], spool.frames(order), episodes, info | extra)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from layermatch.networks.recording import find_layer
+from layermatch.networks.taps import find_layer
 
 
 def guided_backprop(model: nn.Module, inputs: Tensor, layer: str, filters: Tensor) -> Tensor:

@@ -13,19 +13,19 @@ from layermatch.networks.network import Network
 class DQN(Network):
     """Frame stacks (batch x 4 x 84 x 84, grey levels 0 to 255) to Q-values (batch x actions).
 
-    Each hidden layer includes its ReLU. Like the paper's network, it has no biases.
+    Each hidden layer includes its ReLU. Like the paper's network, it has no biases by default.
     """
 
     architecture = "dqn"
     feature_layers = ("conv1", "conv2", "conv3", "fc")
 
-    def __init__(self, n_actions: int) -> None:
-        super().__init__(n_actions=n_actions)
-        self.conv1 = nn.Sequential(nn.Conv2d(4, 32, 8, stride=4, bias=False), nn.ReLU(True))
-        self.conv2 = nn.Sequential(nn.Conv2d(32, 64, 4, stride=2, bias=False), nn.ReLU(True))
-        self.conv3 = nn.Sequential(nn.Conv2d(64, 64, 3, bias=False), nn.ReLU(True))
-        self.fc = nn.Sequential(nn.Linear(64 * 7 * 7, 512, bias=False), nn.ReLU(True))
-        self.q = nn.Linear(512, n_actions, bias=False)
+    def __init__(self, n_actions: int, bias: bool = False, history: int = 4) -> None:
+        super().__init__(n_actions=n_actions, bias=bias, history=history)
+        self.conv1 = nn.Sequential(nn.Conv2d(history, 32, 8, stride=4, bias=bias), nn.ReLU(True))
+        self.conv2 = nn.Sequential(nn.Conv2d(32, 64, 4, stride=2, bias=bias), nn.ReLU(True))
+        self.conv3 = nn.Sequential(nn.Conv2d(64, 64, 3, bias=bias), nn.ReLU(True))
+        self.fc = nn.Sequential(nn.Linear(64 * 7 * 7, 512, bias=bias), nn.ReLU(True))
+        self.q = nn.Linear(512, n_actions, bias=bias)
         for name in self.feature_layers:
             nn.init.kaiming_uniform_(self.get_parameter(f"{name}.0.weight"), nonlinearity="relu")
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

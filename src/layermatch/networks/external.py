@@ -2,54 +2,50 @@
 
 import importlib
 import sys
-from dataclasses import dataclass
+from contextlib import chdir
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import nn
 
 from layermatch.data.errors import InputError
-from layermatch.data.recording import Recording
-from layermatch.networks.frames import Picture, rgb
+from layermatch.networks.frames import Normalised
 from layermatch.networks.weights import seeded
 
 
-@dataclass(frozen=True)
-class Normalised:
-    """RGB from 0 to 1, resized if there is a `size`, less `mean` and over `std`."""
-
-    size: int | None = None
-    mean: tuple[float, ...] = (0.0,)
-    std: tuple[float, ...] = (1.0,)
-
-    def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
-        images = (
-            Picture(self.size)(recording, indices) / 255 if self.size else rgb(recording, indices)
-        )
-        mean, std = (torch.tensor(values)[:, None, None] for values in (self.mean, self.std))
-        return (images - mean) / std
+def build(name: str, folder: str, view: Normalised, seed: int, _key: Any = None) -> nn.Module:
+    """Call `module:function`, which runs its code. `record` shows the result frames by `view`."""
+    return build_with_sources(name, folder, view, seed)[0]
 
 
-def build(name: str, folder: str, seed: int) -> tuple[nn.Module, list[Path]]:
-    """Call `module:function`, which runs its code, and list the files that define the network.
+def build_with_sources(
+    name: str, folder: str, view: Normalised, seed: int
+) -> tuple[nn.Module, list[Path]]:
+    """The network, and the files that define it.
 
-    The module is looked for in `folder` first. What is found there is read anew at every call.
+    The function runs in `folder`, where its module is looked for first, and is read anew each time.
     """
     (module, function), before = name.split(":"), set(sys.modules)
     sys.path.insert(0, folder)
     importlib.invalidate_caches()
+    # Python takes cached bytecode as current after an edit of the same length in the same second.
+    caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with seeded(seed):
+        with seeded(seed), chdir(folder):
             network = getattr(importlib.import_module(module), function)()
     except Exception as error:
         raise InputError(f"{name} failed: {type(error).__name__}: {error}") from error
     finally:
+        sys.dont_write_bytecode = caching
         sys.path.remove(folder)
         local = {n: sys.modules.pop(n) for n in set(sys.modules) - before if _is_in(folder, n)}
     if not isinstance(network, nn.Module):
         raise InputError(f"{name} must return a torch module, not a {type(network).__name__}.")
+    if any(map(nn.parameter.is_lazy, network.parameters())):
+        raise InputError(
+            f"{name} has lazy layers without weights. Run it once before returning it."
+        )
+    vars(network)["layermatch_view"] = view
     used = {module, *local, *(type(part).__module__ for part in network.modules())}
     files = (getattr((sys.modules | local).get(n), "__file__", None) for n in sorted(used))
     return network, [Path(file) for file in files if file]

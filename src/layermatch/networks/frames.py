@@ -14,12 +14,8 @@ from layermatch.data.recording import Recording
 Preprocess = Callable[[Recording, NDArray[np.intp]], Tensor]
 """Gives the network's input for the frames at some indices."""
 
+Image = NDArray[np.uint8]
 _STACKS_AT_ONCE = 64
-
-
-def rgb(recording: Recording, indices: NDArray[np.intp]) -> Tensor:
-    """Frames x RGB x height x width, from 0 to 1."""
-    return torch.from_numpy(recording.frames[indices]).permute(0, 3, 1, 2) / 255
 
 
 @dataclass(frozen=True)
@@ -34,9 +30,9 @@ class Picture:
 
     def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
         """Frames x RGB x size x size, as uint8."""
-        frames, shape = recording.frames[indices], (self.size, self.size)
-        if frames.shape[1:3] != shape:
-            frames = np.stack([cv2.resize(f, shape, interpolation=cv2.INTER_AREA) for f in frames])
+        frames = recording.frames[indices]
+        if frames.shape[1:3] != (self.size, self.size):
+            frames = np.stack([_resized(frame, self.size) for frame in frames])
         return torch.from_numpy(frames).permute(0, 3, 1, 2)
 
 
@@ -70,11 +66,13 @@ class FrameStack:
             cv2.merge([screens[member] for member in members], stack)
         return torch.from_numpy(stacks).permute(0, 3, 1, 2)
 
-    def screen(self, grey: NDArray[np.uint8], previous: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """One small screen from a grey frame and the one before it."""
-        pooled = cv2.max(grey, previous) if self.max_pool else grey
-        small = cv2.resize(pooled, (self.size, self.size), interpolation=cv2.INTER_AREA)
-        return np.asarray(small, np.uint8)
+    def prepare(self, frame: Image) -> Image:
+        """What is done to each frame before two are pooled."""
+        return _grey(frame)
+
+    def screen(self, frame: Image, previous: Image) -> Image:
+        """One small screen from a prepared frame and the one before it."""
+        return _resized(np.maximum(frame, previous) if self.max_pool else frame, self.size)
 
     def _screens(self, recording: Recording, shown: NDArray[np.intp]) -> list[NDArray[np.uint8]]:
         before = np.maximum(shown - self.max_pool, recording.episode_starts[shown])
@@ -82,10 +80,73 @@ class FrameStack:
         for start in range(0, len(shown), _STACKS_AT_ONCE):
             pairs = np.stack([shown, before], 1)[start : start + _STACKS_AT_ONCE]
             needed, place = np.unique(pairs, return_inverse=True)
-            greys = [to_grey(frame) for frame in recording.frames[needed]]
-            screens += [self.screen(greys[a], greys[b]) for a, b in place.reshape(-1, 2).tolist()]
+            ready = [self.prepare(frame) for frame in recording.frames[needed]]
+            screens += [self.screen(ready[a], ready[b]) for a, b in place.reshape(-1, 2).tolist()]
         return screens
 
 
-def to_grey(frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+@dataclass(frozen=True)
+class WrappedStack(FrameStack):
+    """The same as Stable-Baselines3's and CleanRL's wrappers make it, which pool in colour."""
+
+    resize_first: bool = False
+    blank_start: bool = False
+    """Whether the screens before an episode's start are black."""
+
+    def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
+        stacks = super().__call__(recording, indices)
+        age = indices - recording.episode_starts[indices]
+        early = age[:, None] < self.spacing * np.arange(self.history)[::-1]
+        stacks[torch.from_numpy(early & self.blank_start)] = 0
+        return stacks
+
+    def prepare(self, frame: Image) -> Image:
+        return frame
+
+    def screen(self, frame: Image, previous: Image) -> Image:
+        if self.resize_first:
+            return _grey(super().screen(frame, previous))
+        return _resized(_grey(np.maximum(frame, previous)), self.size)
+
+
+@dataclass(frozen=True)
+class Normalised:
+    """For users' own networks: colour frames, or a `stack` of grey screens, from 0 to 1.
+
+    They are resized if there is a `size`, and then less `mean` and over `std`.
+    """
+
+    size: int | None = None
+    stack: int | None = None
+    spacing: int = 1
+    """Frames between two screens of a stack, and between two steps of a recurrent network."""
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    @property
+    def description(self) -> str:
+        return view.description if (view := self._view) else "colour frames"
+
+    def __call__(self, recording: Recording, indices: NDArray[np.intp]) -> Tensor:
+        if view := self._view:
+            images = view(recording, indices)
+        else:
+            images = torch.from_numpy(recording.frames[indices]).permute(0, 3, 1, 2)
+        mean, std = (torch.tensor(values)[:, None, None] for values in (self.mean, self.std))
+        return ((images / 255 - mean) / std).contiguous()
+
+    @property
+    def _view(self) -> FrameStack | Picture | None:
+        if self.stack:
+            return WrappedStack(self.size or FrameStack.size, self.stack, self.spacing)
+        return Picture(self.size) if self.size else None
+
+
+def _grey(frame: Image) -> Image:
     return np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), np.uint8)
+
+
+def _resized(image: Image, size: int) -> Image:
+    """Shrinking averages areas. OpenCV's area mode would enlarge in blocks, so that is linear."""
+    way = cv2.INTER_AREA if size <= max(image.shape[:2]) else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (size, size), interpolation=way), np.uint8)

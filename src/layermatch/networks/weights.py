@@ -14,10 +14,13 @@ from torch import nn
 
 from layermatch.data.errors import InputError, reading, unknown
 from layermatch.io.atomic import atomic
+from layermatch.networks import foreign
 from layermatch.networks.agent import Agent
 from layermatch.networks.dqn import DQN
+from layermatch.networks.frames import WrappedStack
 from layermatch.networks.heads import Autoencoder, Cloner, Contrastive, Predictor
 from layermatch.networks.network import Network
+from layermatch.networks.recording import view_of
 from layermatch.networks.resnet import ResNet
 from layermatch.networks.vae import VAE
 
@@ -36,15 +39,17 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def identity(network: nn.Module) -> str:
-    """A digest of the weights, and of our own networks' preprocessing."""
-    content = hashlib.sha256(repr(getattr(network, "preprocessing", None)).encode())
-    for tensor in network.state_dict().values():
-        content.update(tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
+    """A digest of the weights and of how the network is shown frames."""
+    content = hashlib.sha256(repr(view_of(network)).encode())
+    for tensor in (*network.parameters(), *network.buffers()):
+        content.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().tobytes())
     return content.hexdigest()
 
 
 def save_network(network: Network, path: Path) -> None:
     """Write the weights in half precision."""
+    if isinstance(network.preprocessing, WrappedStack):
+        raise InputError("A DQN from another library is read from its own file. Keep that file.")
     description = {
         "format_version": FORMAT_VERSION,
         "architecture": network.architecture,
@@ -58,7 +63,13 @@ def save_network(network: Network, path: Path) -> None:
 
 
 def load_network(path: str | Path) -> Network:
-    """Read a weights file into a float32 module on the CPU. No code in the file is run."""
+    """Read our weights, or a DQN from Stable-Baselines3 or CleanRL, into float32 on the CPU.
+
+    No code in the file is run.
+    """
+    if Path(path).suffix.lower() in foreign.SUFFIXES:
+        with seeded(0):
+            return foreign.load_foreign(Path(path))
     failures = (SafetensorError, KeyError, TypeError, RuntimeError)
     with reading(path, "weights from `layermatch train`", *failures), safe_open(path, "pt") as file:
         description = json.loads((file.metadata() or {})["layermatch"])

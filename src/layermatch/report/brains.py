@@ -18,6 +18,7 @@ from scipy.ndimage import map_coordinates
 
 from layermatch.analysis.spatial import smooth
 from layermatch.data.bold import Grid, is_mni
+from layermatch.io import surfaces
 from layermatch.io.nifti import to_image
 from layermatch.report.style import MUTED, WIDTH, colour, legend, styled
 
@@ -27,7 +28,10 @@ _SCORE_COLOURS = ListedColormap(colormaps["inferno"](np.linspace(0.3, 0.97, 256)
 
 
 def voxel_places(grid: Grid) -> pd.DataFrame:
-    """Each voxel's indices and world coordinates."""
+    """Each voxel's indices and world coordinates, or each column's structure and number."""
+    if grid.files:
+        columns = surfaces.places(grid.files)[grid.mask.ravel()]
+        return columns[["structure", "index"]].reset_index(drop=True)
     indices = np.argwhere(grid.mask)
     world = pd.DataFrame(apply_affine(grid.affine, indices), columns=["x_mm", "y_mm", "z_mm"])
     return pd.concat([pd.DataFrame(indices, columns=["i", "j", "k"]), world], axis=1)

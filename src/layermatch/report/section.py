@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from layermatch.data.bold import Grid
+from layermatch.io import surfaces
 from layermatch.io.nifti import to_image
 from layermatch.io.tables import table_to_bytes
 from layermatch.report.style import DPI, MUTED, styled
@@ -75,6 +76,10 @@ class Section:
         self.blocks.append(block | {"table": self._path("tables", table, "tsv"), "width": width})
 
     def map(self, name: str, values: NDArray[Any], grid: Grid) -> None:
+        if grid.files:
+            for ending, content in surfaces.map_files(values, grid, name).items():
+                self.files[self._path("maps", name, "")[:-1] + ending] = content
+            return
         content = to_image(values, grid, simulated=self.simulated).to_bytes()
         self.files[self._path("maps", name, "nii.gz")] = gzip.compress(content, 3, mtime=0)
 

@@ -1,5 +1,7 @@
-"""From a study file to cached steps, and from those to tables, maps and a report."""
+"""From a study file to cached steps to a report."""
 
+from layermatch.study.cluster import Cluster
 from layermatch.study.running import run_study
+from layermatch.study.work import check_study
 
-__all__ = ["run_study"]
+__all__ = ["Cluster", "check_study", "run_study"]

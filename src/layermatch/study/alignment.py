@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from layermatch.data.errors import InputError
-from layermatch.data.recording import Recording
-from layermatch.io.nifti import Scan
+from layermatch.data.recording import DURATIONS, Recording
+from layermatch.io.scans import Scan
 from layermatch.study.schema import RecordingSettings
 
 MIN_VOLUMES = 10
 MIN_PULSES = 10
+SHORTEST_GAP_S = 0.05
 # Pulses are logged a frame late at most, so a share of a TR this large means another clock or TR.
 MAX_PULSE_ERROR_TR = 0.2
 
@@ -30,13 +31,16 @@ class Alignment:
     """From each pulse to the nearest start of a volume."""
     volumes: NDArray[np.intp]
     """The volumes that are analysed."""
+    gaps_s: NDArray[np.float64]
+    """The start and end of each stretch between two stimuli, in which nothing was shown."""
 
 
 def align(play: Recording, scan: Scan, settings: RecordingSettings, delay_s: float) -> Alignment:
     """Keep the volumes from `delay_s` after play starts, so that no lag reaches into the rest."""
     start, end = float(play.times_s[0]), float(play.ends_s[-1])
     _check_extent(start, end, scan.duration_s, settings)
-    _check_pauses(play, settings.max_frame_s)
+    if DURATIONS not in play.signals:
+        _check_pauses(play, settings.max_frame_s)
     # An offset may mend the log's whole clock, pulses included, or only the frames'.
     options = [play.pulses_s, play.pulses_s - settings.offset_s]
     pulses = min(options, key=lambda times: np.abs(_errors(times, scan.tr_s)).sum())
@@ -49,8 +53,13 @@ def align(play: Recording, scan: Scan, settings: RecordingSettings, delay_s: flo
             f"only {len(volumes)} volumes fall within gameplay, which lasts from {start:.1f} s "
             f"to {end:.1f} s. At least {MIN_VOLUMES} are needed."
         )
-    longest = float(np.diff(play.times_s).max())
-    return Alignment(start, end, scan.duration_s, len(play), longest, pulses, errors, volumes)
+    longest, gaps = float((play.ends_s - play.times_s).max()), _gaps(play)
+    return Alignment(start, end, scan.duration_s, len(play), longest, pulses, errors, volumes, gaps)
+
+
+def _gaps(play: Recording) -> NDArray[np.float64]:
+    between = np.column_stack([play.ends_s[:-1], play.times_s[1:]])
+    return between[between[:, 1] - between[:, 0] > SHORTEST_GAP_S]
 
 
 def _errors(pulses_s: NDArray[np.float64], tr_s: float) -> NDArray[np.float64]:

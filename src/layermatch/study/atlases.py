@@ -47,12 +47,15 @@ def plan_regions(
     def path(text: str) -> Path:
         return inputs.path(text.replace("{sub}", dataset.participant))
 
+    if dataset.grid.files and settings.preset:
+        raise InputError("[regions] `preset` is for volumes. Name `atlases` on the BOLD's mesh.")
     usual = "MNI152" if settings.preset else None
     atlases = [
-        open_atlas(path(a.image), path(a.labels), a.space or usual) for a in settings.atlases
+        open_atlas(path(a.image), path(a.labels) if a.labels else None, a.space or usual)
+        for a in settings.atlases
     ]
     for atlas in (atlases := atlases or fetch_atlases()):
-        check_atlas(atlas, dataset.grid.space)
+        check_atlas(atlas, dataset.grid)
     labels = list(dict.fromkeys(name for atlas in atlases for name in atlas.names.values()))
     members = _paper_members(labels) if settings.preset else {name: [name] for name in labels}
     groups = settings.groups or (PAPER_GROUPS if settings.preset else {})

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from layermatch.data.errors import InputError
+from layermatch.data.errors import InputError, Problems
 from layermatch.io import bids, entities
 from layermatch.io.entities import RunFile
 from layermatch.study.schema import Study
@@ -16,8 +16,8 @@ _ENTITY = rf"(?:{'|'.join(entities.RUN_KEYS)})-[a-zA-Z0-9]+"
 class Finder:
     """The runs are the scans, or without BOLD the recordings. Other files come in their order."""
 
-    def __init__(self, study: Study, root: Path) -> None:
-        self.bold, self.root = study.bold, root
+    def __init__(self, study: Study, root: Path, problems: Problems) -> None:
+        self.bold, self.root, self.problems = study.bold, root, problems
         self.notes: list[str] = []
         for text in study.exclude:
             if not re.fullmatch(rf"{_ENTITY}(_{_ENTITY})*", text):
@@ -35,28 +35,29 @@ class Finder:
         self, patterns: Sequence[str] | None, what: str, *, shared: bool
     ) -> list[Path | None]:
         """Files that must each have a run. One that serves several runs is noted."""
-        if not patterns:
-            return [None] * len(self.runs)
-        files = self._kept(entities.find_files(patterns, self.root))
-        paired = entities.pair(self.runs, files, what, shared=shared)
-        if unused := [file for file in files if file not in paired and self._is_selected(file)]:
-            raise InputError(
-                f"{unused[0].path} has no {'BOLD run' if self.bold else 'recording'} "
-                f"({unused[0].label}). Add it, or leave the run out with `exclude`."
-            )
-        uses = Counter(file.path for file in paired)
+        files, paths = self._paired(patterns, what, shared)
+        for file in files:
+            with self.problems.noting():
+                if self._is_selected(file) and not any(
+                    entities.agree(file.entities, r.entities) for r in self.runs
+                ):
+                    raise InputError(
+                        f"{file.path} has no {'BOLD run' if self.bold else 'recording'} "
+                        f"({file.label}). Add it, or leave the run out with `exclude`."
+                    )
+        uses = Counter(path for path in paths if path)
         self.notes += [f"{path.name} is used for {n} runs." for path, n in uses.items() if n > 1]
-        return [file.path for file in paired]
+        return paths
 
     def confounds(self) -> list[Path | None]:
         if self.bold and self.bold.fmriprep and not self.bold.confounds:
-            return [bids.fmriprep_confounds(run.path) for run in self.runs]
-        return self._beside(self.bold.confounds if self.bold else None, "confounds", shared=False)
+            return [self.problems.attempt(bids.fmriprep_confounds, run.path) for run in self.runs]
+        return self._paired(self.bold.confounds if self.bold else None, "confounds", False)[1]
 
     def masks(self) -> list[Path | None]:
         if self.bold and self.bold.fmriprep and not self.bold.mask:
-            return [bids.fmriprep_mask(run.path) for run in self.runs]
-        return self._beside(self.bold.mask if self.bold else None, "mask", shared=True)
+            return [self.problems.attempt(bids.fmriprep_mask, run.path) for run in self.runs]
+        return self._paired(self.bold.mask if self.bold else None, "mask", True)[1]
 
     def check_exclusions(self) -> None:
         if idle := [text for text in self._excluded if text not in self._used]:
@@ -69,16 +70,21 @@ class Finder:
         if (bold := study.bold) and bold.fmriprep:
             folder = self.root / Path(bold.fmriprep).expanduser()
             return bids.find_fmriprep(folder, bold.participants, bold.tasks, bold.space)
-        section = bold or study.recordings
-        return entities.find_files(section.files or [] if section else [], self.root)
+        patterns = bold.files if bold else study.recordings and study.recordings.patterns
+        return entities.find_files(patterns or [], self.root)
 
-    def _beside(
-        self, patterns: Sequence[str] | None, what: str, *, shared: bool
-    ) -> list[Path | None]:
-        if not patterns:
-            return [None] * len(self.runs)
-        files = self._kept(entities.find_files(patterns, self.root))
-        return [file.path for file in entities.pair(self.runs, files, what, shared=shared)]
+    def _paired(
+        self, patterns: Sequence[str] | None, what: str, shared: bool
+    ) -> tuple[list[RunFile], list[Path | None]]:
+        """The files that match, and each run's own, which is None where that is a problem."""
+        found = patterns and self.problems.attempt(entities.find_files, patterns, self.root)
+        if not found:
+            return [], [None] * len(self.runs)
+        files = self._kept(found)
+        own = [self.problems.attempt(entities.pair, [run], files, what) for run in self.runs]
+        if all(own):
+            self.problems.attempt(entities.pair, self.runs, files, what, shared=shared)
+        return files, [match[0].path if match else None for match in own]
 
     def _kept(self, files: list[RunFile]) -> list[RunFile]:
         kept = []

@@ -12,7 +12,7 @@ from layermatch.analysis.arrays import varies
 from layermatch.data.bold import Grid, RegionSet
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
-from layermatch.io.nifti import Scan, read_bold
+from layermatch.io.scans import Scan, read_bold
 from layermatch.study.features import Design
 from layermatch.study.schema import EncodingSettings
 

@@ -8,18 +8,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from layermatch.analysis import cleaning, timing
+from layermatch.data.errors import Problems, located
 from layermatch.data.recording import Recording
-from layermatch.io import nifti
 from layermatch.io.confounds import has_own_drift, read_confounds
+from layermatch.io.entities import RunFile
+from layermatch.io.scans import Scan, inspect_scan
 from layermatch.study.alignment import Alignment, align
-from layermatch.study.schema import DEFAULT_DELAYS_S, BoldSettings, Study
+from layermatch.study.schema import DEFAULT_DELAYS_S, Study
 
 Columns = NDArray[np.float64]
+_SHIFTS_S = np.array([-2.0, 0.0, 2.0])
+"""A response may come early or late."""
 
 
 @dataclass(frozen=True, eq=False)
 class Imaging:
-    scan: nifti.Scan
+    scan: Scan
     confounds: pd.DataFrame
     mask: Path | None
     high_pass_s: float
@@ -35,8 +39,8 @@ class Imaging:
         """What is regressed out of the features too: drift, and the start of the game."""
         if not self.alignment:
             return self.drift(self.volumes)
-        # The response to the start outlasts the dropped volumes, and may come early or late.
-        starts = self.alignment.play_start_s + np.array([-2.0, 0.0, 2.0])
+        # The response to the start outlasts the dropped volumes.
+        starts = self.alignment.play_start_s + _SHIFTS_S
         response = timing.hrf().integral(self.scan.times_s[self.volumes, None] - starts)
         return np.hstack([self.drift(self.volumes), response])
 
@@ -47,7 +51,17 @@ class Imaging:
         Taking confounds out of the features as well would confine both to one smaller space, where
         chance correlations are larger than the test's surrogates can show.
         """
-        return np.hstack([self.trends, self.confounds.to_numpy(np.float64)[self.volumes]])
+        return np.hstack(
+            [self.trends, self.gaps, self.confounds.to_numpy(np.float64)[self.volumes]]
+        )
+
+    @property
+    def gaps(self) -> Columns:
+        """The response to the blank screen between stimuli, so that on and off carry no score."""
+        if not (self.alignment and len(gaps := self.alignment.gaps_s)):
+            return np.zeros((len(self.volumes), 0))
+        since = (self.scan.times_s[self.volumes, None] - _SHIFTS_S)[..., None, None] - gaps
+        return np.asarray(-np.diff(timing.hrf().integral(since)).sum((2, 3)))
 
     @property
     def glm_nuisance(self) -> Columns:
@@ -64,20 +78,25 @@ class Imaging:
 
 def read_imaging(
     study: Study,
-    bold: BoldSettings,
-    path: Path,
+    file: RunFile,
     confounds_path: Path | None,
     mask: Path | None,
     play: Recording | None,
+    problems: Problems,
 ) -> Imaging:
-    space = None if bold.fmriprep else bold.space
-    scan = nifti.inspect_scan(path, tr_s=bold.tr_s, start_time_s=bold.start_time_s, space=space)
+    """Confounds or play that do not fit the scan are noted in `problems`, and left out."""
+    assert study.bold
+    bold, space = study.bold, None if study.bold.fmriprep else study.bold.space
+    timed = {"tr_s": bold.tr_s, "start_time_s": bold.start_time_s}
+    scan = inspect_scan(file.path, *file.others, **timed, space=space)
     confounds, alignment = pd.DataFrame(index=range(len(scan.times_s))), None
-    if confounds_path:
-        confounds = read_confounds(confounds_path, len(scan.times_s), bold.confound_columns)
-    if play is not None and study.recordings:
-        delays = [delay for model in study.models.values() for delay in model.lags_s]
-        alignment = align(play, scan, study.recordings, max(*DEFAULT_DELAYS_S, *delays))
+    with problems.noting(), located(file.label):
+        if confounds_path:
+            confounds = read_confounds(confounds_path, len(scan.times_s), bold.confound_columns)
+    with problems.noting(), located(file.label):
+        if play is not None and study.recordings:
+            delays = [delay for model in study.models.values() for delay in model.lags_s]
+            alignment = align(play, scan, study.recordings, max(*DEFAULT_DELAYS_S, *delays))
     imaging = Imaging(scan, confounds, mask, bold.high_pass_s, alignment)
     cleaning.nuisance_basis(imaging.nuisance)  # refuses a run that its confounds would use up
     return imaging

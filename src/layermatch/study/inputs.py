@@ -7,16 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from layermatch.data.bold import Grid
-from layermatch.data.errors import InputError, located
+from layermatch.data.errors import InputError, Problems, located
 from layermatch.data.recording import Recording
-from layermatch.io import entities, nifti
+from layermatch.io import entities, scans, videos
 from layermatch.io.entities import RunFile
 from layermatch.io.recordings import SUFFIXES, read_recording
 from layermatch.study.finder import Finder
 from layermatch.study.imaging import Imaging, read_imaging
-from layermatch.study.schema import Study
+from layermatch.study.schema import RecordingSettings, Study
 from layermatch.study.steps import Step
 from layermatch.worlds.atari.signals import freeze_scoreboard, signals
+
+MAX_BOLD_BYTES = 200 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +81,17 @@ class Dataset:
         return self.mask_grid
 
     @property
+    def summary(self) -> str:
+        counts = {
+            "runs": len(self.runs),
+            "frames": sum(len(play.recording) for play in self.plays),
+            "volumes": sum(len(run.scan.times_s) for run in self.imaging),
+            "voxels": int(self.mask_grid.mask.sum()) if self.mask_grid else 0,
+        }
+        listed = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        return f"{self.name}: {listed}" if self.name else listed
+
+    @property
     def days(self) -> list[str]:
         """Each run's day, or where there is only one day, the run itself."""
         days = [run.about("ses", "day") for run in self.runs]
@@ -92,6 +105,7 @@ class Inputs:
     datasets: list[Dataset]
     reference: list[Play]
     notes: list[str]
+    problems: Problems
 
     @property
     def imaging(self) -> list[Imaging]:
@@ -106,30 +120,49 @@ class Inputs:
 
 
 def read_inputs(study: Study, root: Path) -> Inputs:
-    """Pair each run's files, and refuse whatever does not fit."""
-    finder, recordings = Finder(study, root), study.recordings
-    plays = finder.sources(recordings.files if recordings else None, "recording", shared=False)
+    """Pair each run's files. Whatever does not fit is left out, and noted in their `problems`."""
+    problems = Problems()
+    finder, recordings = problems.attempt(Finder, study, root, problems), study.recordings
+    if not finder:
+        raise problems.error()
+    plays = finder.sources(
+        recordings.patterns if recordings else None,
+        "recording",
+        shared=bool(recordings and recordings.events),
+    )
     confounds, masks = finder.confounds(), finder.masks()
     sources = {
         name: finder.sources(patterns, f"model {name!r}", shared=True)
         for name, model in study.models.items()
         if (patterns := model.events or model.arrays)
     }
-    finder.check_exclusions()
+    problems.attempt(finder.check_exclusions)
     runs, notes = [], finder.notes
     for n, (file, path) in enumerate(zip(finder.runs, plays, strict=True)):
-        play, imaging = open_play(path, recordings.offset_s) if path and recordings else None, None
-        if study.bold:
-            with located(file.label):
-                seen = play.recording if play else None
-                imaging = read_imaging(study, study.bold, file.path, confounds[n], masks[n], seen)
-            notes += imaging.scan.notes
+        play = problems.attempt(_open_run, path, recordings, root) if path and recordings else None
+        imaging, seen = None, play.recording if play else None
+        with problems.noting(), located(file.label):
+            if study.bold:
+                imaging = read_imaging(study, file, confounds[n], masks[n], seen, problems)
+                notes += imaging.scan.notes
         own = {name: source for name, paths in sources.items() if (source := paths[n])}
         runs.append(Run(file, play, imaging, own))
     notes += [f"[{name}] is left out, because the study has no BOLD." for name in study.idle]
-    reference = entities.find_files(recordings.reference or [], root) if recordings else []
-    datasets = _group(runs, notes)
-    return Inputs(study, root, datasets, [open_play(f.path, 0) for f in reference], notes)
+    reference = []
+    with problems.noting():
+        files = entities.find_files(recordings.reference or [], root) if recordings else []
+        reference = [open_play(file.path, 0) for file in files]
+    return Inputs(study, root, _group(runs, notes, problems), reference, notes, problems)
+
+
+def _open_run(path: Path, settings: RecordingSettings, root: Path) -> Play:
+    if not settings.events:
+        return open_play(path, settings.offset_s)
+    stimuli = root / Path(settings.stimuli).expanduser() if settings.stimuli else None
+    shown = Step(None, videos.present, videos.read_clips(path, stimuli), settings.size)
+    with located(path):
+        recording = _shifted(shown.call(), settings.offset_s)
+    return Play(path, recording, Step(None, prepared, shown, settings.offset_s))
 
 
 def open_play(path: Path, offset_s: float) -> Play:
@@ -147,35 +180,46 @@ def _shifted(play: Recording, offset_s: float) -> Recording:
     return replace(play, times_s=play.times_s + offset_s, pulses_s=play.pulses_s + offset_s)
 
 
-def _group(runs: list[Run], notes: list[str]) -> list[Dataset]:
+def _group(runs: list[Run], notes: list[str], problems: Problems) -> list[Dataset]:
     groups: dict[tuple[str, ...], list[Run]] = {}
     for run in runs:
         names = run.game or run.file.entities.get("task", ""), run.about("sub", "participant")
         groups.setdefault(tuple(map(entities.canonical, names)), []).append(run)
     by_task = sorted(groups, key=lambda key: key[0])
-    return [_dataset(groups[key], notes) for key in by_task]
+    for key in by_task if not problems.found else ():  # an unread run may be in the wrong group
+        problems.attempt(_check_runs, groups[key])
+    return [_dataset(groups[key], notes, problems) for key in by_task]
 
 
-def _dataset(runs: list[Run], notes: list[str]) -> Dataset:
+def _dataset(runs: list[Run], notes: list[str], problems: Problems) -> Dataset:
     first, grid = runs[0], None
-    if len(runs) < 2:
-        raise InputError(
-            f"{first.file.label} is the only run of its participant and task. "
-            "Scores on held-out runs need at least 2."
-        )
-    if not first.imaging:  # with BOLD, showing one game twice is a fair design
-        _check_distinct([run.play for run in runs if run.play])
     if imaging := [run.imaging for run in runs if run.imaging]:
         masks = [run.mask for run in imaging if run.mask]
-        grid = nifti.common_grid([run.scan for run in imaging], masks, notes)
+        grid = problems.attempt(_grid, [run.scan for run in imaging], masks, notes)
     participant, task = first.about("sub", "participant"), first.game or first.about("task", "")
     parts = {"sub": entities.plain(participant), "task": entities.plain(task)}
     name = entities.label({key: value for key, value in parts.items() if value})
     return Dataset(name, participant, task, first.game, runs, grid)
 
 
-def _check_distinct(plays: list[Play]) -> None:
-    for a, b in combinations(plays, 2):
+def _grid(runs: list[scans.Scan], masks: list[Path], notes: list[str]) -> Grid:
+    grid = scans.common_grid(runs, masks, notes)
+    if (size := 4 * int(grid.mask.sum()) * sum(len(run.times_s) for run in runs)) > MAX_BOLD_BYTES:
+        raise InputError(
+            f"{runs[0].path} and the runs with it hold {size / 1e9:.0f} GB inside the mask, past "
+            f"the limit of {MAX_BOLD_BYTES / 1e9:.0f}. Give a smaller `mask`."
+        )
+    return grid
+
+
+def _check_runs(runs: list[Run]) -> None:
+    if len(runs) < 2:
+        raise InputError(
+            f"{runs[0].file.label} is the only run of its participant and task. "
+            "Scores on held-out runs need at least 2."
+        )
+    # With BOLD, showing one game twice is a fair design.
+    for a, b in combinations([run.play for run in runs if run.play and not run.imaging], 2):
         actions = a.recording.actions
         if np.ptp(actions) > 0 and np.array_equal(actions, b.recording.actions):
             raise InputError(f"{a.path} and {b.path} hold the same play. Leave one out.")

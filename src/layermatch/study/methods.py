@@ -54,6 +54,8 @@ def _describe_bold(plan: Plan, bold: BoldSettings) -> str:
             "Volumes outside play, and those whose delayed features would precede it, were "
             "dropped, and the response to the start of play was regressed out."
         )
+        if any(run.gaps.size for run in runs):
+            sentences.append("So was the response to the gaps between stimuli.")
         if study.recordings.offset_s:
             sentences.append(f"Frame times were shifted by {study.recordings.offset_s:+g} s.")
     if any(has_own_drift(run.confounds) for run in runs):

@@ -4,26 +4,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pandas as pd
+
 from layermatch.analysis.arrays import varies
-from layermatch.data.device import choose_device
 from layermatch.data.errors import InputError, located, unknown
-from layermatch.data.recording import Recording
 from layermatch.io.arrays import read_features
 from layermatch.io.bases import read_bases
-from layermatch.io.events import read_events
-from layermatch.networks import load_network, record
-from layermatch.networks.dqn import DQN
-from layermatch.networks.network import Network
-from layermatch.networks.pixels import Pixels
-from layermatch.networks.weights import identity, seeded
+from layermatch.io.events import Events, read_events
+from layermatch.networks.recording import view_of
+from layermatch.networks.weights import identity
 from layermatch.study import features
 from layermatch.study.features import Sampling
 from layermatch.study.imaging import Imaging
 from layermatch.study.inputs import Dataset, Inputs, Run
+from layermatch.study.networks import Opened, open_network
 from layermatch.study.schema import DEFAULT_COMPONENTS, ModelSettings
 from layermatch.study.steps import Step
-from layermatch.worlds.atari.agents import agent_path
-from layermatch.worlds.atari.games import GAMES, find_game
+from layermatch.worlds.atari.games import find_game
 from layermatch.worlds.atari.signals import IMPULSES, MOTOR, annotate, signals
 
 
@@ -42,6 +39,8 @@ class Model:
     bases: Step | None = None
     source: str = ""
     """The identity of the network that `bases` belong to."""
+    sample_bytes: int = 0
+    """The activations that `bases` are fitted on."""
     columns: list[str] = field(default_factory=list)
     """The signals that a model of annotations uses."""
 
@@ -84,11 +83,6 @@ def plan_model(inputs: Inputs, dataset: Dataset, name: str) -> Model:
     return replace(model, description=f"{model.description}, {timed}") if dataset.imaging else model
 
 
-def untrained(n_actions: int, seed: int) -> Network:
-    with seeded(seed):
-        return DQN(n_actions)
-
-
 @dataclass(frozen=True)
 class _Planner:
     inputs: Inputs
@@ -97,16 +91,10 @@ class _Planner:
     settings: ModelSettings
 
     def frames(self) -> Model:
-        step, what = self._network()
-        network, device = step.call(), self.inputs.study.device
-        layers = list(dict.fromkeys(self.settings.layers or network.feature_layers))
-        record(
-            network,
-            self.dataset.plays[0].recording,
-            layers,
-            samples=[0],
-            device=choose_device(device),
-        )
+        opened, device = self._network(), self.inputs.study.device
+        step, network, layers, what = opened.step, opened.network, opened.layers, opened.description
+        frames = sum(len(play.recording) for play in self.dataset.plays)
+        size = opened.size_for(min(self.settings.basis_frames, frames), "basis_frames")
         source = identity(network)
         bases, fitted = self._bases(step, layers, source)
 
@@ -116,10 +104,12 @@ class _Planner:
                 self._label(run), features.layer_features, step, bases, play, sampling, device
             )
 
-        shown = network.preprocessing.description
+        shown = view_of(network).description
         part = f"layers {', '.join(layers)} of {what}, shown {shown}" if what else shown
         model = self._model(f"{part}, {fitted}", features_of)
-        return replace(model, layers=layers, network=step, bases=bases, source=source)
+        return replace(
+            model, layers=layers, network=step, bases=bases, source=source, sample_bytes=size
+        )
 
     def annotations(self) -> Model:
         start = self.dataset.plays[0].recording.part(slice(2))
@@ -143,29 +133,24 @@ class _Planner:
         return replace(self._model(f"the signals {', '.join(names)}", features_of), columns=names)
 
     def events(self) -> Model:
-        tables, settings = {}, self.settings
-        for run in self.dataset.runs:
-            path = run.sources[self.name]
-            tables[run] = events = read_events(path, settings.modulators, settings.conditions)
-            self.inputs.notes.extend(events.notes)
-            if run.imaging and (last := events.onsets_s.max()) > run.imaging.scan.duration_s:
-                raise InputError(
-                    f"{path} has an event at {last:g} s, but the scans end at "
-                    f"{run.imaging.scan.duration_s:g} s. Check the TR, and that onsets are in "
-                    "seconds."
-                )
+        tables = {}
+        for run, path in self._sources().items():
+            with self.inputs.problems.noting(), located(f"Model {self.name!r}"):
+                tables[run] = _read_events(path, self.settings, run.imaging)
+                self.inputs.notes.extend(tables[run].notes)
         return self._model(
             "a regressor for each condition of the events tables",
             lambda run, sampling: Step(None, features.event_features, tables[run], sampling),
         )
 
     def arrays(self) -> Model:
-        paths = {run: run.sources[self.name] for run in self.dataset.runs}
-        first = next(iter(paths.values()))
-        names = list(read_features(first).columns)
+        paths, variable = self._sources(), self.settings.variable
+        columns: dict[Path, list[str]] = {}
         for run, path in paths.items():
-            _check_array(path, run.imaging, run.play.recording if run.play else None, names, first)
-        tables = {run: Step(None, read_features, path) for run, path in paths.items()}
+            with self.inputs.problems.noting(), located(f"Model {self.name!r}"):
+                _check_array(path, read_features(path, variable), run, columns)
+        names = next(iter(columns.values()), [])
+        tables = {run: Step(None, read_features, path, variable) for run, path in paths.items()}
         what, bases = f"{len(names)} supplied features", None
         if count := self.settings.components:
             label = f"Components of {self.name}"
@@ -178,37 +163,22 @@ class _Planner:
 
         return self._model(what, features_of)
 
+    def _sources(self) -> dict[Run, Path]:
+        return {
+            run: run.sources[self.name] for run in self.dataset.runs if self.name in run.sources
+        }
+
     def _model(self, what: str, features_of: Callable[[Run, Sampling], Step]) -> Model:
         return Model(self.name, self.settings, self.dataset, what, features_of)
 
-    def _network(self) -> tuple[Step, str]:
+    def _network(self) -> Opened:
         name, game = self.settings.network, self.dataset.game
         if isinstance(name, dict):
             if game not in name:
                 raise InputError(f"`network` names none for {game}.")
             name = name[game]
-        if name is None:
-            return Step(None, Pixels), ""
-        if not game and (name in ("agent", "untrained") or "{game}" in name):
-            raise InputError(
-                f"{name!r} needs recordings that name their game. Give a weights file."
-            )
-        if name == "untrained":
-            n_actions = len(find_game(game).actions)
-            return Step(None, untrained, n_actions, self.inputs.study.seed), "an untrained DQN"
-        if name == "agent" or name in GAMES:
-            own = name if name in GAMES else game or ""
-            what = f"layermatch's {own} DQN" if name in GAMES else "layermatch's DQN for the game"
-            return Step(None, load_network, agent_path(own)), what
-        path = self.inputs.path(name.replace("{game}", game or ""))
-        if not path.exists() and not path.suffix:
-            raise InputError(
-                f"`network` is {name!r}. Give a weights file, or one of: agent, untrained, "
-                f"{', '.join(GAMES)}."
-            )
-        step = Step(None, load_network, path)
-        steps = step.call().provenance.get("steps")
-        return step, f"the network in {name}" + (f", trained for {steps:,} steps" if steps else "")
+        first, inputs = self.dataset.plays[0].recording, self.inputs
+        return open_network(name, self.settings, inputs.root, inputs.study.seed, first)
 
     def _bases(self, network: Step, layers: list[str], source: str) -> tuple[Step, str]:
         settings, study, game = self.settings, self.inputs.study, self.dataset.game
@@ -234,15 +204,24 @@ class _Planner:
         return f"Features of {self.name} {run.file.label}"
 
 
-def _check_array(
-    path: Path, imaging: Imaging | None, play: Recording | None, names: list[str], first: Path
-) -> None:
-    table = read_features(path)
-    if odd := sorted(set(names) ^ set(table.columns)):
+def _read_events(path: Path, settings: ModelSettings, imaging: Imaging | None) -> Events:
+    events = read_events(path, settings.modulators, settings.conditions)
+    if imaging and (last := events.onsets_s.max()) > imaging.scan.duration_s:
+        raise InputError(
+            f"{path} has an event at {last:g} s, but the scans end at "
+            f"{imaging.scan.duration_s:g} s. Check the TR, and that onsets are in seconds."
+        )
+    return events
+
+
+def _check_array(path: Path, table: pd.DataFrame, run: Run, seen: dict[Path, list[str]]) -> None:
+    """`seen` collects the columns of each file."""
+    seen[path] = list(table.columns)
+    if odd := sorted(set(seen[first := next(iter(seen))]) ^ set(table.columns)):
         raise InputError(f"{path} and {first} must have the same columns, but one lacks {odd[0]}.")
-    rows = {"volumes": len(imaging.scan.times_s)} if imaging else {}
-    rows |= {"frames": len(play)} if play else {}
-    if len(table) not in rows.values():
+    rows = {"volumes": len(run.imaging.scan.times_s)} if run.imaging else {}
+    rows |= {"frames": len(run.play.recording)} if run.play else {}
+    if rows and len(table) not in rows.values():
         expected = " and ".join(f"{count} {kind}" for kind, count in rows.items())
         raise InputError(f"{path} has {len(table)} rows, but its run has {expected}.")
     if not varies(table.to_numpy()).any():

@@ -10,7 +10,7 @@ from layermatch.data.errors import InputError, reading
 from layermatch.io.atomic import atomic
 from layermatch.study.digests import content_digest
 
-STATE = ".layermatch"
+STATE, REPORT = ".layermatch", "report.html"
 
 
 class Outputs:
@@ -20,14 +20,7 @@ class Outputs:
         self.folder, self._record = folder, folder / STATE / "outputs.json"
         self._study = os.path.relpath(study.resolve(), folder.resolve())
         self._written: dict[str, list[str]] = {}
-        if self._record.exists():
-            with reading(self._record, "a list of outputs", TypeError, KeyError):
-                record = json.loads(self._record.read_text())
-                self._written, owner = record["files"], folder.resolve() / record["study"]
-            if owner.exists() and not owner.samefile(study):
-                raise InputError(
-                    f"{folder} holds the results of {owner.name}. Set another `output` in {study}."
-                )
+        self._path = study
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse if one of `names` is taken by a file that is not as layermatch left it."""
@@ -39,10 +32,21 @@ class Outputs:
                 )
 
     def check_all(self) -> None:
-        self.check(["report.html", *self._written])
+        """Read the record, and refuse another study's folder or any file in the way."""
+        if self._record.exists():
+            with reading(self._record, "a list of outputs", TypeError, KeyError):
+                record = json.loads(self._record.read_text())
+                self._written, owner = record["files"], self.folder.resolve() / record["study"]
+            if owner.exists() and not owner.samefile(self._path):
+                raise InputError(
+                    f"{self.folder} holds the results of {owner.name}. "
+                    f"Set another `output` in {self._path}."
+                )
+        self.check([REPORT, *self._written])
 
     def replace_all(self, files: dict[str, bytes], keep: Iterable[Path] = ()) -> None:
         """Write `files` in order, and remove earlier outputs that are not among them or `keep`."""
+        self.check_all()
         self.check(files)
         digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         kept = {path.resolve() for path in keep}
@@ -50,14 +54,22 @@ class Outputs:
         spared = {n: self._written[n] for n in leftover if (self.folder / n).resolve() in kept}
         # Old and new content both count as ours until the end, in case this is interrupted.
         self._note(self._written | {n: [*self._written.get(n, []), d] for n, d in digests.items()})
+        changed = [name for name in files if not self._holds(name, digests[name])]
+        if clashes := [name for name in changed if (self.folder / name).resolve() in kept]:
+            raise InputError(f"{self.folder / clashes[0]} is an input too. Set another `output`.")
+        # The report goes first and comes last, so files from two runs never stand beside one.
+        if changed and REPORT in files:
+            changed = [*(name for name in changed if name != REPORT), REPORT]
+            (self.folder / REPORT).unlink(missing_ok=True)
         for name in set(leftover) - set(spared):
             (self.folder / name).unlink()
-        for name, content in files.items():
-            path = self.folder / name
-            if not path.exists() or content_digest(path) != digests[name]:
-                with atomic(path) as scratch:
-                    scratch.write_bytes(content)
+        for name in changed:
+            with atomic(self.folder / name) as scratch:
+                scratch.write_bytes(files[name])
         self._note(spared | {name: [digest] for name, digest in digests.items()})
+
+    def _holds(self, name: str, digest: str) -> bool:
+        return (self.folder / name).exists() and content_digest(self.folder / name) == digest
 
     def _is_ours(self, name: str) -> bool:
         path = self.folder / name

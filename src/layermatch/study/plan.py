@@ -18,7 +18,7 @@ from layermatch.study.inputs import Dataset, Inputs
 from layermatch.study.models import Model, plan_model
 from layermatch.study.schema import EncodingSettings, OfOneModel
 from layermatch.study.steps import Step
-from layermatch.worlds.atari.agents import check_agent
+from layermatch.worlds.atari.agents import for_game
 from layermatch.worlds.atari.games import find_game
 
 
@@ -56,25 +56,24 @@ class Look:
 
 
 class Plan:
-    """Building it checks every model and atlas against every dataset."""
+    """Building it checks every model and atlas against every dataset, noting any problem."""
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs, self.study, self.datasets = inputs, inputs.study, inputs.datasets
-        choose_device(self.study.device)
-        if self.study.bold and self.study.encoding.test == "paper":
-            check_block(min(len(run.volumes) for run in inputs.imaging), self.study.encoding.block)
+        problems = inputs.problems
+        problems.attempt(choose_device, self.study.device)
+        if inputs.imaging and self.study.encoding.test == "paper":
+            shortest = min(len(run.volumes) for run in inputs.imaging)
+            problems.attempt(check_block, shortest, self.study.encoding.block)
         for name, model in self.study.models.items():
-            with located(f"Model {name!r}"):
+            with problems.noting(), located(f"Model {name!r}"):
                 for game in [
                     *model.games,
                     *(model.network if isinstance(model.network, dict) else ()),
                 ]:
                     find_game(game)
         self.models = {dataset: self._plan_models(dataset) for dataset in self.datasets}
-        regions = self.study.regions if self.study.bold else None
-        planned = {
-            d: plan_regions(inputs, regions, d) if regions else (None, []) for d in self.datasets
-        }
+        planned = {dataset: self._plan_regions(dataset) for dataset in self.datasets}
         self.regions = {dataset: step for dataset, (step, _) in planned.items()}
         self.region_names = {dataset: names for dataset, (_, names) in planned.items()}
         colours = {name: colour(number) for number, name in enumerate(self.study.models)}
@@ -115,8 +114,13 @@ class Plan:
         with located(f"Model {model.name!r}"):
             if not (model.settings.network and model.network):
                 raise InputError("this analysis needs a DQN. Set `model` to one.")
-            check_agent(model.network.call(), find_game(dataset.game).name)
+            for_game(model.network.call(), find_game(dataset.game).name)
         return model
+
+    def volume_grid(self, dataset: Dataset, what: str) -> Grid:
+        if dataset.grid.files:
+            raise InputError(f"{what} needs BOLD in NIfTI volumes.")
+        return dataset.grid
 
     def bold(self, dataset: Dataset, grid: Grid | None = None) -> Step:
         """The cleaned BOLD inside the mask, or on another `grid`, where there may be none."""
@@ -148,7 +152,7 @@ class Plan:
             Step(
                 f"Q-values {play.path.name}",
                 frames.q_values,
-                model.network,
+                Step(None, for_game, model.network, model.dataset.game),
                 play.step,
                 self.study.device,
             )
@@ -169,4 +173,13 @@ class Plan:
 
     def _plan_models(self, dataset: Dataset) -> dict[str, Model]:
         own = [n for n, m in self.study.models.items() if not m.games or dataset.game in m.games]
-        return {name: plan_model(self.inputs, dataset, name) for name in own}
+        if self.study.recordings and not dataset.plays:  # none could be read, as `problems` says
+            return {}
+        models = (self.inputs.problems.attempt(plan_model, self.inputs, dataset, n) for n in own)
+        return {model.name: model for model in models if model}
+
+    def _plan_regions(self, dataset: Dataset) -> tuple[Step | None, list[str]]:
+        with self.inputs.problems.noting():
+            if self.study.regions and dataset.mask_grid:
+                return plan_regions(self.inputs, self.study.regions, dataset)
+        return None, []

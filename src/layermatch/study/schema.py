@@ -34,8 +34,9 @@ Permutations = Annotated[int, Field(ge=19, le=100_000)]
 Delay = Annotated[float, Field(ge=0, le=30)]
 
 Side = Annotated[int, Field(ge=1, le=1024)]
-_PER_COLOUR = BeforeValidator(lambda value: value if isinstance(value, list) else [value] * 3)
 
+BUILDER = r"[A-Za-z_][\w.]+:[A-Za-z_]\w*"
+VIEW_KEYS = ("size", "stack", "spacing", "mean", "std")
 DEFAULT_DELAYS_S = (5.0, 6.0)
 DEFAULT_COMPONENTS = 100
 
@@ -59,12 +60,25 @@ class Settings(BaseModel):
 
 
 class RecordingSettings(Settings):
-    files: Patterns
+    files: Patterns | None = None
+    events: Patterns | None = None
+    stimuli: str | None = None
+    size: Side | None = None
     reference: Patterns | None = None
     offset_s: float = 0
     max_frame_s: PositiveFloat = 2
     max_rest_s: NonNegativeFloat = 120
     max_overrun_s: NonNegativeFloat = 10
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.exactly_one("files", "events")
+        self.only_with(self.events, "`events`", "stimuli", "size")
+        return self
+
+    @property
+    def patterns(self) -> list[str]:
+        return self.files or self.events or []
 
 
 class ImageSettings(Settings):
@@ -103,6 +117,8 @@ class ModelSettings(Settings):
     games: Names = []
     events: Patterns | None = None
     arrays: Patterns | None = None
+    rdms: Patterns | None = None
+    variable: str | None = None
     layers: Patterns | None = None
     conditions: str = "trial_type"
     modulators: Names = []
@@ -112,14 +128,21 @@ class ModelSettings(Settings):
     delays_s: Annotated[list[Delay], BeforeValidator(_listed), Field(min_length=1)] | None = None
     hrf: bool | None = None
     size: Side | None = None
-    mean: Annotated[list[float], _PER_COLOUR, Field(min_length=3, max_length=3)] = [0.0] * 3
-    std: Annotated[list[PositiveFloat], _PER_COLOUR, Field(min_length=3, max_length=3)] = [1.0] * 3
+    stack: Annotated[int, Field(ge=1, le=64)] | None = None
+    spacing: Annotated[int, Field(ge=1, le=64)] | None = None
+    mean: Annotated[list[float], BeforeValidator(_listed)] = [0.0]
+    std: Annotated[list[PositiveFloat], BeforeValidator(_listed)] = [1.0]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.exactly_one("network", "pixels", "annotations", "motor", "events", "arrays")
-        self.only_with(self.network, "a network", "layers")
-        self.only_with(self.is_built, "a `module:function` network", "size", "mean", "std")
+        if self.network == "" or self.arrays == [""]:
+            raise ValueError(f"name the `{'arrays' if self.arrays else 'network'}`")
+        self.exactly_one("network", "pixels", "annotations", "motor", "events", "arrays", "rdms")
+        self.only_with(self.network or self.arrays or self.rdms, "a network", "layers")
+        self.only_with(self.arrays or self.rdms, "arrays and RDMs", "variable")
+        self.only_with(self.is_built, "a `module:function` network", *VIEW_KEYS)
+        if {len(self.mean), len(self.std)} - {1, self.stack or 3}:
+            raise ValueError("`mean` and `std` take one value, or one for each channel")
         self.only_with(self.events, "events", "conditions", "modulators")
         wide = self.sees_frames or self.arrays
         self.only_with(wide, "networks, pixels and arrays", "components")
@@ -131,7 +154,7 @@ class ModelSettings(Settings):
     @property
     def is_built(self) -> bool:
         """Whether the network is a user's `module:function`."""
-        return bool(re.fullmatch(r"[A-Za-z_][\w.]+:[A-Za-z_]\w*", str(self.network)))
+        return bool(re.fullmatch(BUILDER, str(self.network)))
 
     @property
     def sees_frames(self) -> bool:
@@ -159,7 +182,7 @@ class EncodingSettings(Settings):
 
 class AtlasSettings(Settings):
     image: str
-    labels: str
+    labels: str | None = None
     space: str | None = None
 
 
@@ -262,12 +285,24 @@ class ProbeSettings(Settings):
     splits: Annotated[int, Field(ge=2, le=200)] = 20
 
 
+class SlurmSettings(Settings):
+    jobs: Annotated[int, Field(ge=1, le=1000)] = 4
+    cores: PositiveInt = 4
+    memory_gb: PositiveInt = 16
+    walltime: str = "04:00:00"
+    partition: str | None = None
+    account: str | None = None
+    interface: str | None = None
+    directives: Names = []
+    setup: Names = []
+
+
 class CloningSettings(Settings):
     networks: Patterns
 
 
 _FOR_IMAGES = ("performance", "probes", "cloning")
-_FOR_ALL = ("title", "description", "output", "seed", "device", "models")
+_FOR_ALL = ("title", "description", "output", "seed", "device", "models", "slurm")
 _NEEDS = {
     "encoding": ["bold"],
     "regions": ["bold"],
@@ -303,6 +338,7 @@ class Study(Settings):
     performance: PerformanceSettings | None = None
     probes: ProbeSettings | None = None
     cloning: CloningSettings | None = None
+    slurm: SlurmSettings | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -312,8 +348,8 @@ class Study(Settings):
         if not (self.bold or self.recordings):
             raise ValueError("add a [bold] section, a [recordings] section or both, or [images]")
         for name, model in self.models.items():
-            if model.is_built:
-                raise ValueError(f"model {name!r}: `module:function` applies only to [images]")
+            if model.rdms or (model.arrays and model.layers):
+                raise ValueError(f"model {name!r}: `rdms`, and `layers` of arrays, need [images]")
             if not (model.events or model.arrays or self.recordings):
                 raise ValueError(f"model {name!r} needs frames: add a [recordings] section")
         for name, sections in _NEEDS.items():
@@ -326,8 +362,9 @@ class Study(Settings):
         others = sorted(self.model_fields_set - {"images", *_FOR_IMAGES, *_FOR_ALL})
         self.only_with(False, "a study without [images]", *others)
         for name, model in self.models.items():
-            odd = sorted(model.model_fields_set - {"network", "layers", "size", "mean", "std"})
-            if odd or not isinstance(model.network, str):
+            allowed = {"network", "arrays", "rdms", "variable", "layers", *VIEW_KEYS}
+            odd = sorted(model.model_fields_set - allowed)
+            if odd or isinstance(model.network, dict):
                 problem = f"takes no `{odd[0]}`" if odd else "needs one `network`"
                 raise ValueError(f"with [images], model {name!r} {problem}")
         return self

@@ -1,7 +1,6 @@
 """Steps: function calls whose results are cached under the content of their arguments."""
 
 import hashlib
-import logging
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
@@ -12,13 +11,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from layermatch.data.errors import located
-from layermatch.data.progress import track
-from layermatch.io.atomic import atomic
 from layermatch.study import store
 from layermatch.study.digests import code_digest, digest, file_digest
-
-log = logging.getLogger(__name__)
+from layermatch.study.jobs import Job, Runner, run_here
 
 
 class Step:
@@ -33,8 +28,8 @@ class Step:
         self.arguments: list[Any] = [list(args), kwargs]
 
     def call(self) -> Any:
-        """The result of a step that needs no other, without the cache."""
-        args, kwargs = self.arguments
+        """Its result and that of every step it needs, without the cache."""
+        args, kwargs = _replace_steps(self.arguments, Step.call)
         return self.function(*args, **kwargs)
 
     def needs(self) -> Iterator["Step"]:
@@ -51,16 +46,14 @@ class Cache:
         self._keys: dict[Step, str] = {}
         self._files: dict[Path, str] = {}
 
-    def run(self, steps: Sequence[Step]) -> list[Any]:
-        """The results of `steps`, computing whatever they need that is not stored yet."""
-        pending: dict[str, Step] = {}
+    def run(self, steps: Sequence[Step], runner: Runner = run_here) -> list[Any]:
+        """The results of `steps`. `runner` computes whatever they need that is not stored yet."""
+        pending: dict[str, Job] = {}
         for step in steps:
             self._schedule(step, pending)
-        for step in track(list(pending.values()), "steps"):
-            log.info("%s", step.label)
-            with located(step.label):
-                self._store(step, self._call(step))
-        return [self._result(step) for step in steps]
+        if pending:
+            runner(list(pending.values()))
+        return [self._from_cache(step, []).call() for step in steps]
 
     @property
     def inputs(self) -> list[Path]:
@@ -76,13 +69,15 @@ class Cache:
     def _place(self, step: Step) -> Path:
         return self.folder / "steps" / f"{step.function.__name__}-{self.key(step)[:24]}"
 
-    def _schedule(self, step: Step, pending: dict[str, Step]) -> None:
+    def _schedule(self, step: Step, pending: dict[str, Job]) -> None:
         if self.key(step) in pending or (step.label and self._is_stored(step)):
             return
         for needed in step.needs():
             self._schedule(needed, pending)
         if step.label:
-            pending[self.key(step)] = step
+            needs: list[Path] = []
+            compute = self._detached(step, needs).call
+            pending[self.key(step)] = Job(step.label, compute, self._place(step), needs)
 
     def _is_stored(self, step: Step) -> bool:
         """A result that was damaged after it was stored is thrown away."""
@@ -91,20 +86,16 @@ class Cache:
             shutil.rmtree(place)
         return place.exists()
 
-    def _store(self, step: Step, result: Any) -> None:
-        try:
-            with atomic(self._place(step)) as scratch:
-                store.save(result, scratch)
-        except OSError:
-            if not self._is_stored(step):  # else another run got there first
-                raise
+    def _detached(self, step: Step, needs: list[Path]) -> Step:
+        """The step with its arguments read from the cache, at the places that `needs` collects."""
+        args, kwargs = _replace_steps(step.arguments, lambda s: self._from_cache(s, needs))
+        return Step(None, step.function, *args, **kwargs)
 
-    def _call(self, step: Step) -> Any:
-        args, kwargs = _replace_steps(step.arguments, self._result)
-        return step.function(*args, **kwargs)
-
-    def _result(self, step: Step) -> Any:
-        return store.load(self._place(step)) if step.label else self._call(step)
+    def _from_cache(self, step: Step, needs: list[Path]) -> Step:
+        if not step.label:
+            return self._detached(step, needs)
+        needs.append(self._place(step))
+        return Step(None, store.load, self._place(step))
 
     def _describe(self, value: Any) -> Any:
         match value:

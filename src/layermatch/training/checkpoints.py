@@ -1,5 +1,6 @@
 """Saving and resuming any learner."""
 
+import io
 import pickle
 import time
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ import torch
 
 from layermatch.data.errors import InputError, reading
 from layermatch.io.atomic import atomic
+from layermatch.io.locks import claimed
 
 FORMAT_VERSION = 1
 T = TypeVar("T")
@@ -72,13 +74,16 @@ def checkpointed(
 
     def save() -> None:
         state = {"format_version": FORMAT_VERSION, "settings": settings}
+        # Through memory, because torch's own writer does not say when the disk is full.
+        torch.save(state | {"learner": learner.state_dict()}, content := io.BytesIO())
         with atomic(path) as scratch:
-            torch.save(state | {"learner": learner.state_dict()}, scratch)
+            scratch.write_bytes(content.getbuffer())
 
-    due = time.monotonic() + every_s
-    for item in rounds:
-        if time.monotonic() >= due:
-            save()
-            due = time.monotonic() + every_s
-        yield item
-    save()
+    with claimed(path):
+        due = time.monotonic() + every_s
+        for item in rounds:
+            if time.monotonic() >= due:
+                save()
+                due = time.monotonic() + every_s
+            yield item
+        save()

@@ -18,11 +18,14 @@ Pairs = NDArray[np.bool_]
 
 
 def centred_ranks(values: NDArray[np.float32]) -> Vector:
-    """Mean ranks of non-negative values, less their mean.
+    """Mean ranks, less their mean.
 
-    Such floats sort like their bits, so one integer can hold both the value and its place.
+    Floats sort like their bits, once those of negative ones are turned over. So one integer can
+    hold both the value and its place.
     """
-    packed = np.abs(values).view(np.uint32).astype(np.uint64) << np.uint64(32)
+    bits = (values + np.float32(0)).view(np.int32)  # adding 0 turns -0 into 0
+    bits ^= (bits >> 31) | np.int32(-(2**31))
+    packed = bits.view(np.uint32).astype(np.uint64) << np.uint64(32)
     packed |= np.arange(len(values), dtype=np.uint64)
     packed.sort()
     ordered = packed >> np.uint64(32)

@@ -108,15 +108,20 @@ def rdm(
     if distance not in DISTANCES:
         raise unknown("distance", distance, DISTANCES)
     patterns, (prepare, finish) = finite_matrix(x, "x"), DISTANCES[distance]
-    names = np.arange(len(patterns)) if labels is None else _per_item(labels, patterns, "labels")
-    if (repeated := pd.Index(names).duplicated()).any():
-        raise InputError(f"`labels` has {names[repeated].tolist()[0]!r} twice.")
-    sets = None if groups is None else _per_item(groups, patterns, "groups")
+    names = item_labels(labels, len(patterns))
+    sets = None if groups is None else _per_item(groups, len(patterns), "groups")
     if len(pd.unique(names if sets is None else sets)) < 2:
         raise InputError("An RDM needs a pair of items, from different groups if there are any.")
     shift, scale = prepare(patterns)
     squared = _squared_distances(patterns, shift, scale, choose_device(device))
     return RDM(finish(squared).float().cpu().numpy(), names, sets, distance)
+
+
+def item_labels(labels: ArrayLike | None, count: int) -> NDArray[Any]:
+    names = np.arange(count) if labels is None else _per_item(labels, count, "labels")
+    if (repeated := pd.Index(names).duplicated()).any():
+        raise InputError(f"`labels` has {names[repeated].tolist()[0]!r} twice.")
+    return names
 
 
 def _squared_distances(
@@ -138,8 +143,8 @@ def _squared_distances(
     return squared
 
 
-def _per_item(values: ArrayLike, patterns: NDArray[Any], name: str) -> NDArray[Any]:
+def _per_item(values: ArrayLike, count: int, name: str) -> NDArray[Any]:
     array = np.asarray(values)
-    if array.shape != (len(patterns),) or pd.isna(array).any():
-        raise InputError(f"`{name}` needs one value for each of the {len(patterns)} rows.")
+    if array.shape != (count,) or pd.isna(array).any():
+        raise InputError(f"`{name}` needs one value for each of the {count} rows.")
     return array

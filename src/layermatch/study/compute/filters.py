@@ -15,6 +15,7 @@ from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.networks.attribution import guided_backprop
 from layermatch.networks.network import Network
+from layermatch.networks.recording import view_of
 from layermatch.study.compute.behaviour import Moves
 from layermatch.study.features import Design
 from layermatch.study.fits import CleanBold, Scores
@@ -172,7 +173,7 @@ def top_frames(
         for rank, n in enumerate(own, 1)
     ]
     places = [(plays[run[n]], frame[n : n + 1]) for n in best[:, 0]]
-    stacks = torch.cat([network.preprocessing(play, index) for play, index in places])
+    stacks = torch.cat([view_of(network)(play, index) for play, index in places])
     gradients = guided_backprop(network, stacks, settings.layer, torch.arange(len(stacks)))
     return TopFrames(
         pd.DataFrame(rows, columns=["filter", "rank", "run", "frame", "activation"]),

@@ -13,7 +13,7 @@ from layermatch.analysis.spatial import smooth
 from layermatch.data.bold import Grid
 from layermatch.data.progress import track
 from layermatch.data.recording import Recording
-from layermatch.io.nifti import Scan, read_bold
+from layermatch.io.scans import Scan, read_bold
 from layermatch.study.features import Features, layer_label
 from layermatch.study.schema import GlmSettings
 from layermatch.worlds.atari.games import find_game

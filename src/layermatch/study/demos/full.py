@@ -85,6 +85,7 @@ def write_full_demo(folder: Path, demo: FullDemo) -> Path:
             r"The DQN drives(.*?)V1/V2 is.*?least\. ", r"The VAE drives\1", text, flags=re.S
         )
     plan = Plan(read_inputs(Study.model_validate(tomllib.loads(text) | {"bold": None}), folder))
+    plan.inputs.problems.raise_any()
     brain = simulate.mni_grid(demo.voxel_mm)
     box = Grid(np.ones_like(brain.mask), brain.affine)
     air = spheres(box, comparison.MNI_CONTROL_CENTRES_MM, 14).reshape(brain.mask.shape)

@@ -1,24 +1,18 @@
 """A study's networks, checked against its images, and the steps that its sections share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from torch import nn
-
 from layermatch.data.device import choose_device
-from layermatch.data.errors import InputError, located
-from layermatch.networks import external, load_network, record
+from layermatch.data.errors import InputError, Problems, located
 from layermatch.networks.network import Network
-from layermatch.networks.weights import identity
 from layermatch.report.style import colour
-from layermatch.study.images import layers
+from layermatch.study.images import given, layers
 from layermatch.study.images.shown import choose_images, matching
-from layermatch.study.schema import ModelSettings, Study
+from layermatch.study.networks import INCLUDED, open_network
+from layermatch.study.schema import Study
 from layermatch.study.steps import Step
-from layermatch.worlds.rodent.agents import AGENT
-
-MAX_ACTIVATION_BYTES = 8 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +22,13 @@ class Member:
     name: str
     model: str
     source: str
-    network: Step
     layers: list[str]
     described: Step
-    """Gives a `Layer` for each of `layers`."""
-    provenance: dict[str, Any]
+    """Gives a `Layer` for each depth."""
+    network: Step | None = None
+    """There is none for activations or RDMs that were given."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    activation_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -48,16 +44,21 @@ class Roster:
 class Gallery:
     """Building it shows each network one image, so that a mistake ends the run at once."""
 
-    def __init__(self, study: Study, root: Path) -> None:
+    def __init__(self, study: Study, root: Path, problems: Problems) -> None:
         assert study.images
-        choose_device(study.device)
+        problems.attempt(choose_device, study.device)
         self.study, self.root = study, root
-        self.shown = choose_images(study.images, root, study.seed)
-        self.members = [m for name in study.models for m in self._members(name)]
-        if len(models := {m.name: m.model for m in self.members}) < len(self.members):
+        shown = problems.attempt(choose_images, study.images, root, study.seed)
+        if not shown:
+            raise problems.error()
+        self.shown = shown
+        members = [m for name in study.models for m in problems.attempt(self._members, name) or ()]
+        problems.raise_any()
+        if len(models := {m.name: m.model for m in members}) < len(members):
             raise InputError("One model is named like a numbered network of another. Rename it.")
         colours = {name: colour(number) for number, name in enumerate(study.models)}
-        self.roster = Roster(models, self._layer_names(), colours)
+        self.roster = Roster(models, _layer_names(members), colours)
+        self.members = [self._at_every_depth(member) for member in members]
 
     def layer(self, member: Member, depth: int) -> Step:
         return Step(None, layers.pick, member.described, depth)
@@ -74,55 +75,52 @@ class Gallery:
 
     def _members(self, model: str) -> list[Member]:
         settings = self.study.models[model]
-        name = str(settings.network)
+        sources = settings.arrays or settings.rdms or [str(settings.network)]
         with located(f"Model {model!r}"):
-            if settings.is_built:
-                arguments = name, str(self.root.absolute()), self.study.seed
-                network, files = external.build(*arguments)
-                step = Step(None, layers.build, *arguments, [identity(network), files])
-                return [self._member(model, model, name, step, network)]
-            paths = [AGENT] if name == "rodent" else matching([name], self.root)
-            steps = [Step(None, load_network, path) for path in paths]
-            names = [f"{model} {n + 1}" for n in range(len(paths))] if paths[1:] else [model]
-            return [
-                self._member(own, model, path.name, step, step.call())
-                for own, path, step in zip(names, paths, steps, strict=True)
-            ]
+            if not (settings.is_built or settings.network in INCLUDED):
+                sources = [str(path.absolute()) for path in matching(sources, self.root)]
+            names = [f"{model} {n + 1}" for n in range(len(sources))] if sources[1:] else [model]
+            make = self._network if settings.network else self._given
+            return [make(name, model, source) for name, source in zip(names, sources, strict=True)]
 
-    def _member(self, name: str, model: str, source: str, step: Step, network: nn.Module) -> Member:
+    def _network(self, name: str, model: str, source: str) -> Member:
         settings, sample = self.study.models[model], self.shown.sample
-        ours = network if isinstance(network, Network) else None
-        if not (
-            names := list(dict.fromkeys(settings.layers or (ours and ours.feature_layers) or ()))
-        ):
-            choices = ", ".join(name for name, _ in network.named_children())
-            raise InputError(f"set `layers`. Its outermost ones are: {choices}.")
-        view = None if ours else _view(settings)
-        try:
-            first = record(network, sample.recordings[0], names, samples=[0], preprocess=view)
-        except RuntimeError as error:
-            raise InputError(f"it cannot take the images. Check `size`. ({error})") from error
-        if (size := len(sample) * sum(a.nbytes for a in first.values())) > MAX_ACTIVATION_BYTES:
-            raise InputError(
-                f"its layers would take {size / 2**30:.0f} GB, and the limit is 8. "
-                "Name fewer or smaller `layers`, or lower `count`."
-            )
-        arguments = step, names, view, self.shown.step, self.study.device
+        opened = open_network(source, settings, self.root, self.study.seed, sample.recordings[0])
+        arguments = opened.step, opened.layers, self.shown.step, self.study.device
         described = Step(f"Describing {name}", layers.describe_network, *arguments)
-        return Member(name, model, source, step, names, described, ours.provenance if ours else {})
+        provenance = opened.network.provenance if isinstance(opened.network, Network) else {}
+        size, source = opened.size_for(len(sample), "count"), Path(source).name
+        return Member(name, model, source, opened.layers, described, opened.step, provenance, size)
 
-    def _layer_names(self) -> list[str]:
-        """Layers are compared by their place in each network's list."""
-        first = self.members[0]
-        for other in self.members:
-            if len(other.layers) != len(first.layers):
-                raise InputError(
-                    f"Layers are compared in order, but {first.name!r} has {len(first.layers)} "
-                    f"and {other.name!r} has {len(other.layers)}. Set `layers` to lists as long."
-                )
-        alike = all(member.layers == first.layers for member in self.members)
-        return first.layers if alike else [f"Layer {n + 1}" for n in range(len(first.layers))]
+    def _given(self, name: str, model: str, source: str) -> Member:
+        settings, path = self.study.models[model], Path(source)
+        if not (rows := self.shown.rows):
+            raise InputError(
+                "which row is which image? That is clear only for image files that sort alike by "
+                "letter and by number. Name a table with a `file` column in [images], in row order."
+            )
+        variables: list[str | None] = [*(settings.layers or ())] or [settings.variable]
+        for variable in variables:
+            (given.read_rdm if settings.rdms else given.read_patterns)(path, variable, rows)
+        arguments = path, variables, rows, bool(settings.rdms), self.study.device
+        described = Step(f"Describing {name}", given.describe_given, *arguments)
+        return Member(name, model, path.name, [v or "all" for v in variables], described)
+
+    def _at_every_depth(self, member: Member) -> Member:
+        """A model of one layer, such as a brain region, is compared with each layer of the rest."""
+        if (depth := len(self.roster.layers)) == len(member.layers):
+            return member
+        return replace(member, described=Step(None, layers.repeat, member.described, depth))
 
 
-def _view(settings: ModelSettings) -> external.Normalised:
-    return external.Normalised(settings.size, tuple(settings.mean), tuple(settings.std))
+def _layer_names(members: list[Member]) -> list[str]:
+    """Layers are compared by their place in each network's list."""
+    first, *others = [member for member in members if member.layers[1:]] or members
+    for other in others:
+        if len(other.layers) != len(first.layers):
+            raise InputError(
+                f"Layers are compared in order, but {first.name!r} has {len(first.layers)} and "
+                f"{other.name!r} has {len(other.layers)}. Give lists of one length, or one layer."
+            )
+    alike = all(member.layers == first.layers for member in others)
+    return first.layers if alike else [f"Layer {n + 1}" for n in range(len(first.layers))]

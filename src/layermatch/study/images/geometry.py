@@ -45,7 +45,7 @@ def section(networks: dict[str, list[Layer]], spaces: dict[str, Layer], roster: 
         part.figure("sparsity", "Sparsity of units", figure, caption, table="geometry")
     ends = list(zip([roster.layers[0], roster.layers[-1]], inputs.to_dict("records"), strict=False))
     for column, (label, meaning) in _COUNTS.items() if "components" in table else ():
-        levels = {at: (space["layer"], space.get(column, np.nan)) for at, space in ends}
+        levels = {at: (space["layer"], space.get(column, np.nan)) for at, space in ends[::-1]}
         figure = points.dots(
             table, "layer", column, roster.colours, ylabel=label, levels=levels, log=True
         )

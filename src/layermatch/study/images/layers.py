@@ -15,8 +15,7 @@ from layermatch.analysis.components import ComponentFitter
 from layermatch.data.device import choose_device
 from layermatch.data.errors import located
 from layermatch.data.sample import Sample
-from layermatch.networks import external, record
-from layermatch.networks.frames import Preprocess
+from layermatch.networks import record
 from layermatch.worlds.rodent import samples
 
 SHARE = 0.85
@@ -41,24 +40,19 @@ class Layer:
     """Of the last layer only: its units, or its first `PROBE_FEATURES` components."""
 
 
-def build(name: str, folder: str, seed: int, _content: Any) -> nn.Module:
-    """`_content` is there to be part of the cache key."""
-    return external.build(name, folder, seed)[0]
-
-
 def describe_network(
-    network: nn.Module, names: list[str], view: Preprocess | None, sample: Sample, device: str
+    network: nn.Module, names: list[str], sample: Sample, device: str
 ) -> list[Layer]:
     network.to(choose_device(device))
     parts = [
-        dict(record(network, recording, names, samples=indices, preprocess=view))
+        dict(record(network, recording, names, samples=indices))
         for recording, indices in zip(sample.recordings, sample.indices, strict=True)
     ]
     described = []
     for name in names:
         with located(f"Layer {name!r}"):
             activity = finite_matrix(np.concatenate([part.pop(name) for part in parts]), name)
-            described.append(_describe(activity, device, last=name == names[-1]))
+            described.append(describe(activity, device, last=name == names[-1]))
     return described
 
 
@@ -66,11 +60,15 @@ def describe_spaces(sample: Sample, device: str) -> dict[str, Layer]:
     spaces = {"pixels": sample.frames()}
     if samples.is_rodent(sample.recordings[0]):
         spaces["actions"] = samples.targets(sample)["action"]
-    return {k: _describe(finite_matrix(v, k), device, last=False) for k, v in spaces.items()}
+    return {k: describe(finite_matrix(v, k), device, last=False) for k, v in spaces.items()}
 
 
 def pick(layers: list[Layer], depth: int) -> Layer:
     return layers[depth]
+
+
+def repeat(layers: list[Layer], depth: int) -> list[Layer]:
+    return layers * depth
 
 
 def comparable(rdms: dict[str, rsa.RDM | None]) -> dict[str, rsa.RDM]:
@@ -87,10 +85,11 @@ def thumbnail(rdm: rsa.RDM | None) -> NDArray[Any]:
     if rdm is None:
         return np.full((THUMBNAIL, THUMBNAIL), np.nan)
     way = cv2.INTER_AREA if len(rdm) > THUMBNAIL else cv2.INTER_NEAREST_EXACT
-    return cv2.resize(rdm.distances, (THUMBNAIL, THUMBNAIL), interpolation=way)
+    small = cv2.resize(rdm.distances, (THUMBNAIL, THUMBNAIL), interpolation=way)
+    return small if rdm.distance == "correlation" else small / (small.max() or 1)
 
 
-def _describe(x: NDArray[Any], device: str, *, last: bool) -> Layer:
+def describe(x: NDArray[Any], device: str, *, last: bool) -> Layer:
     patterned = np.flatnonzero(x.min(1) < x.max(1))
     flat, correlation, euclidean, dimensions = len(x) - len(patterned), None, None, None
     if varied := (x.min(0) < x.max(0)).any():

@@ -35,6 +35,8 @@ def section(
     part.table("rdms", "Mean distances", pd.DataFrame(rows), shown=False)
     ranks = pd.Series(roster.models).to_frame("model").groupby("model").cumcount()
     caption = "Each tile is images by images, in order of group. Bright pairs are far apart."
+    if any(v.correlation and v.correlation.distance == "given" for v in named.values()):
+        caption += " RDMs that were given are scaled to a largest distance of 1."
     for rank in range(ranks.max() + 1):
         tiles = {
             (k, n): thumbnail(v.correlation) for (n, k), v in named.items() if ranks[n] == rank

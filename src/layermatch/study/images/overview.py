@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from PIL import Image
 
 from layermatch.data.sample import Sample
 from layermatch.report import mosaics
@@ -9,7 +11,7 @@ from layermatch.report.section import Section
 from layermatch.study.images.gallery import Gallery, Member
 from layermatch.study.steps import Step
 
-_EXAMPLES, _GROUPS = 8, 6
+_EXAMPLES, _GROUPS, _PIXELS = 8, 6, 160
 
 
 def steps(gallery: Gallery) -> list[Step]:
@@ -27,11 +29,9 @@ def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataF
     for group in list(dict.fromkeys(sample.groups))[:_GROUPS]:
         own = np.flatnonzero(sample.groups == group)
         spaced = own[np.unique(np.linspace(0, len(own) - 1, _EXAMPLES).astype(int))]
-        tiles |= {(str(group), str(n)): frames[at] / 255 for n, at in enumerate(spaced, 1)}
+        tiles |= {(str(group), str(n)): _small(frames[at]) for n, at in enumerate(spaced, 1)}
     part.table("images", "Images", sources, shown=False)
-    caption = (
-        "Evenly spaced examples of each group. The table lists all images, in the RDMs' order."
-    )
+    caption = f"Examples of up to {_GROUPS} groups. The table lists all images, in the RDMs' order."
     part.figure("images", "Example images", mosaics.mosaic(tiles), caption, table="images")
     if "epochs" in networks:
         trained = networks[networks["epochs"] > 0]
@@ -46,6 +46,12 @@ def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataF
             "episode may both train and test. Import all shards, or those of whole episodes."
         )
     return part
+
+
+def _small(frame: NDArray[np.uint8]) -> NDArray[np.float64]:
+    image = Image.fromarray(frame)
+    image.thumbnail((_PIXELS, _PIXELS))
+    return np.divide(image, 255, dtype=np.float64)
 
 
 def _row(member: Member) -> dict[str, object]:

@@ -25,7 +25,9 @@ def steps(gallery: Gallery) -> list[Step]:
         raise InputError("[performance] needs recordings of the rodent in [images].")
     shown, seed = gallery.shown.step, gallery.study.seed
     scored = {
-        m.name: Step(f"Scoring {m.name}", score, m.network, shown, seed) for m in gallery.members
+        m.name: Step(f"Scoring {m.name}", score, m.network, shown, seed)
+        for m in gallery.members
+        if m.network
     }
     return [Step("Drawing performance", section, scored, shown, gallery.roster)]
 
@@ -34,7 +36,8 @@ def score(
     network: nn.Module, sample: Sample, seed: int
 ) -> tuple[dict[str, float], NDArray[np.float32] | None]:
     """Its measures, and an autoencoder's versions of the examples."""
-    batch, drawn = samples.batch(sample, following=True), None
+    largest = getattr(network, "provenance", {}).get("settings", {}).get("largest_rewards")
+    batch, drawn = samples.batch(sample, largest, following=True), None
     if isinstance(network, Autoencoder):
         with torch.no_grad():
             drawn = network.reconstruct(batch["images"][_examples(sample)]).permute(0, 2, 3, 1)
@@ -57,10 +60,16 @@ def section(
         return part
     table = pd.DataFrame(rows)
     part.table("performance", "Performance", table, shown=False)
-    figure = points.dots(table, "measure", "score", roster.colours, columns=5)
+    failed = table[table["measure"].str.endswith("r²") & (table["score"] <= 0)]
+    part.notes += [
+        f"{name} has not learnt its objective: its {measure.lower()} is no better than the mean's."
+        for name, measure in zip(failed["network"], failed["measure"], strict=True)
+    ]
+    figure = points.dots(table, "measure", "score", roster.colours, columns=3)
     caption = (
-        "Each dot is one network on held-out episodes. Chance is 0.5 for contrastive accuracy, and "
-        "one over the number of tasks for task accuracy. Pixels go from 0 to 1."
+        "Each dot is one network on held-out episodes, and pixels go from 0 to 1. Chance is 0.5 "
+        "for contrastive accuracy, but knowing only which of four tasks an image shows gives "
+        "0.875, so it is also scored against other frames of the same task."
     )
     part.figure("performance", "Scores on the objectives", figure, caption, table="performance")
     shown: dict[str, NDArray[np.floating]] = {"input": sample.frames()[_examples(sample)] / 255}
@@ -71,7 +80,7 @@ def section(
     part.methods.append(
         "Each network was scored on the images shown. Orientation is the upward direction "
         "in the torso's frame, and its r² is the mean over three axes. The reward is the "
-        "one after the frame, over the task's largest, with a linear ramp of "
+        "one after the frame, over the largest in that task's recordings, with a linear ramp of "
         f"{samples.RAMP_FRAMES} frames up to each orb. Contrastive accuracy is over each image's "
         "next frame and one random other image's next frame."
     )

@@ -47,7 +47,7 @@ def probe(
         return {name: np.full(len(splits), np.nan) for name in targets}
     return {
         name: (probes.regress if target.dtype.kind == "f" else probes.classify)(
-            layer.features, target, splits, device=device
+            layer.features, target, splits, by_unit=layer.units <= PROBE_FEATURES, device=device
         )
         for name, target in targets.items()
     }

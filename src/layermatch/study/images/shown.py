@@ -1,6 +1,8 @@
 """The images that every network is shown."""
 
 import glob
+import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +13,23 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError
 from layermatch.data.sample import Sample, draw
 from layermatch.io import images, read_recording
+from layermatch.io.tables import column, read_table
+from layermatch.study.outputs import STATE
 from layermatch.study.schema import ImageSettings
 from layermatch.study.steps import Step
 from layermatch.worlds.rodent import samples
 
 MIN_IMAGES = 4
+MAX_BYTES = 2 * 10**9
+_TABLES = (".tsv", ".csv")
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Where the shown images are among the `total` rows of an array that has one for each file."""
+
+    shown: NDArray[np.intp]
+    total: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +40,8 @@ class Shown:
     sources: pd.DataFrame
     """Each image's file and group, and its frame if the file is a recording."""
     description: str
+    rows: Rows | None = None
+    """There are none where the order of the images is in doubt."""
 
     @property
     def rodent(self) -> bool:
@@ -36,24 +52,37 @@ def matching(patterns: list[str], root: Path) -> list[Path]:
     """The files that `patterns` match. A folder stands for the images anywhere inside it."""
     found: list[Path] = []
     for pattern in (str(Path(pattern).expanduser()) for pattern in patterns):
-        exact = [pattern] if (root / pattern).exists() else []
+        exact = [pattern] if os.path.lexists(root / pattern) else []
         names = exact or glob.glob(pattern, root_dir=root, recursive=True)
-        paths = [file for name in sorted(names) for file in _files(root / name)]
+        paths = [file for name in names for file in _files(root / name) if not _is_result(file)]
         if not paths:
             raise InputError(f"No file matches {pattern!r} in {root}.")
-        found += paths
+        found += sorted(paths, key=_by_number)
     return list({path.resolve(): path for path in found}.values())
 
 
 def choose_images(settings: ImageSettings, root: Path, seed: int) -> Shown:
-    paths = matching(settings.files, root)
+    paths, groups = matching(settings.files, root), None
+    if listed := len(paths) == 1 and paths[0].suffix.lower() in _TABLES:
+        table, path = read_table(paths[0]), paths[0]
+        paths = [path.parent / name.replace("\\", "/") for name in column(table, "file", path)]
+        groups = list(table["group"]) if "group" in table else None
     pictures = [path.suffix.lower() in images.SUFFIXES for path in paths]
     if any(pictures) and not all(pictures):
         raise InputError(f"`files` has both images and {paths[pictures.index(False)]}.")
-    if settings.size and not any(pictures):
-        raise InputError("[images] `size` applies only to image files.")
-    shown = (_from_files if all(pictures) else _from_recordings)(paths, settings, seed)
-    _check_count(len(shown.sample))
+    if all(pictures):
+        shown = _from_files(paths, groups, settings, seed)
+        texts = [[str(path) for path in matching([one], root)] for one in settings.files]
+        if not (listed or all(own == sorted(own) == sorted(own, key=str.lower) for own in texts)):
+            shown = replace(shown, rows=None)
+    else:
+        shown = _from_recordings(paths, settings, seed)
+    shape = shown.sample.recordings[0].frames.shape[1:]
+    if len(shown.sample) * np.prod(shape) > MAX_BYTES:
+        raise InputError(
+            f"{len(shown.sample):,} images of {shape[1]} x {shape[0]} pixels are past the limit of "
+            f"{MAX_BYTES / 1e9:.0f} GB. Set a smaller `size` or `count` in [images]."
+        )
     names = [p.relative_to(root) if p.is_relative_to(root) else p for p in shown.sources["file"]]
     return replace(shown, sources=shown.sources.assign(file=[p.as_posix() for p in names]))
 
@@ -66,20 +95,27 @@ def read_files(paths: list[Path], size: int | None, groups: NDArray[np.str_]) ->
     return Sample([images.read_images(paths, size)], [np.arange(len(paths))], groups)
 
 
-def _from_files(paths: list[Path], settings: ImageSettings, seed: int) -> Shown:
+def _from_files(
+    paths: list[Path], groups: list[str] | None, settings: ImageSettings, seed: int
+) -> Shown:
     _check_count(len(paths))
-    drawn = np.sort(np.random.default_rng(seed).permutation(len(paths))[: settings.count])
-    chosen = sorted(
-        (paths[number] for number in drawn), key=lambda path: path.absolute().parent.name
-    )
-    groups = np.array([path.absolute().parent.name for path in chosen])
-    step = Step("Reading images", read_files, chosen, settings.size, groups)
+    folders = [path.absolute().parent for path in paths]
+    top = Path(os.path.commonpath(folders))
+    names = groups or [f.relative_to(top).as_posix() if f != top else f.name for f in folders]
+    table = pd.DataFrame({"file": paths, "group": names})
+    shuffled = table.sample(frac=1, random_state=seed)
+    turns = shuffled.groupby("group").cumcount().sort_values(kind="stable")
+    chosen = table.loc[np.sort(turns.index[: settings.count])].sort_values("group", kind="stable")
+    arguments = list(chosen["file"]), settings.size, chosen["group"].to_numpy(str)
+    step = Step("Reading images", read_files, *arguments)
     cut = f", each cut to its central square at {settings.size} pixels" if settings.size else ""
-    what = f"{len(chosen):,} of {len(paths):,} image files{cut}, grouped by folder"
-    return Shown(step.call(), step, pd.DataFrame({"file": chosen, "group": groups}), what)
+    what = f"{len(chosen):,} of {len(paths):,} image files{cut}"
+    return Shown(step.call(), step, chosen, what, Rows(chosen.index.to_numpy(), len(paths)))
 
 
 def _from_recordings(paths: list[Path], settings: ImageSettings, seed: int) -> Shown:
+    if settings.size:
+        raise InputError("[images] `size` applies only to image files.")
     files = {read_recording(path): path for path in paths}
     if len({play.frames.shape[1:] for play in files}) > 1:
         raise InputError("The recordings' frames differ in size.")
@@ -107,8 +143,17 @@ def _from_recordings(paths: list[Path], settings: ImageSettings, seed: int) -> S
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    inside = [file for file in path.rglob("*") if file.suffix.lower() in images.SUFFIXES]
-    return sorted(f for f in inside if not any(p[0] == "." for p in f.relative_to(path).parts))
+    names = glob.glob("**/*", root_dir=path, recursive=True)  # follows links, skips hidden names
+    return [path / name for name in names if name.lower().endswith(images.SUFFIXES)]
+
+
+def _is_result(path: Path) -> bool:
+    return path.parent.name == "figures" and (path.parent.parent / STATE).exists()
+
+
+def _by_number(path: Path) -> list[str]:
+    """Puts 2 before 10."""
+    return [p.zfill(20) if p.isdecimal() else p for p in re.split(r"(\d+)", str(path))]
 
 
 def _check_count(count: int) -> None:

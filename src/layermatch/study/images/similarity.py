@@ -56,8 +56,8 @@ def compare_layer(layers: dict[str, Layer], groups: NDArray[np.str_]) -> pd.Data
 
 
 def long_form(square: pd.DataFrame) -> pd.DataFrame:
-    named = square.rename_axis(index="network").reset_index()
-    return named.melt("network", var_name="other", value_name="similarity")
+    pairs = pd.MultiIndex.from_product([square.index, square.columns], names=["network", "other"])
+    return pairs.to_frame(index=False).assign(similarity=square.to_numpy(float).ravel())
 
 
 def summarise(pairs: pd.DataFrame, by: list[str], roster: Roster) -> pd.DataFrame:
@@ -98,7 +98,7 @@ def section(tables: dict[str, pd.DataFrame], roster: Roster) -> Section:
         )
     summary = summarise(pairs, ["method", "images", "layer"], roster)
     part.table("similarity_summary", "Summary", summary, shown=False)
-    if len(roster.colours) > 1:
+    if summary["to_others"].notna().any():
         panel = (
             summary["method"].map(METHODS) + ", " + summary["images"].replace("all", "all images")
         )

@@ -1,5 +1,7 @@
 """How each network moves from pixels through its layers, and how alike those paths are."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -15,11 +17,15 @@ _MIN_PAIRS = 6
 
 def steps(gallery: Gallery) -> list[Step]:
     spaces, roster = gallery.spaces, gallery.roster
+    layered = {m.name: m.model for m in gallery.members if len(m.layers) == len(roster.layers)}
     squares = {
         name: Step(f"Comparing the layers of {name}", within, described, spaces, roster.layers)
         for name, described in gallery.described.items()
+        if name in layered
     }
-    return [Step("Drawing each network's layers", section, squares, roster)]
+    return [
+        Step("Drawing each network's layers", section, squares, replace(roster, models=layered))
+    ]
 
 
 def within(layers: list[Layer], spaces: dict[str, Layer], names: list[str]) -> pd.DataFrame:
@@ -61,8 +67,7 @@ def _across(part: Section, alike: pd.DataFrame, roster: Roster) -> None:
     figure = mosaics.network_matrices({"": alike}, roster.models, "Spearman's rho")
     caption = "Each cell compares two networks' panels above. It is blank if one lacks a stage."
     part.figure("within_across", "Those panels compared", figure, caption, table="within_across")
-    if len(roster.colours) > 1:
-        summary = summarise(long_form(alike), [], roster)
+    if (summary := summarise(long_form(alike), [], roster))["to_others"].notna().any():
         part.table("within_summary", "Summary", summary, shown=False)
         rows = summary.assign(panel="Spearman's rho")
         figure = points.dots(rows, "panel", "to_others", roster.colours, spread="sd")

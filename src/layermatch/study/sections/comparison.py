@@ -74,10 +74,11 @@ def _control_region(
     plan: Plan, dataset: Dataset, model: Model, settings: ComparisonSettings
 ) -> Step | None:
     grid, centres = dataset.grid, settings.control_centres_mm
-    if centres is None and is_mni(grid.space):
+    if centres is None and is_mni(grid.space) and not grid.files:
         centres = MNI_CONTROL_CENTRES_MM
     if not centres:
         return None
+    plan.volume_grid(dataset, "`control_centres_mm`")
     box = Grid(np.ones_like(grid.mask), grid.affine)
     inside = spheres(box, centres, settings.control_radius_mm).reshape(grid.mask.shape)
     if not inside.any():

@@ -49,11 +49,15 @@ def section(
         "Pearson r between prediction and BOLD, averaged over those runs. Voxels are significant "
         f"at a false discovery rate of {settings.q:g}."
     )
+    if subject.grid.files:
+        out.text(
+            "The data is not a volume, so its maps are not drawn. They are in the maps folder."
+        )
     summary = pd.DataFrame([_summary(name, scores[name], significant[name]) for name in scores])
     out.table("encoding", "Scores by model", summary)
     for number, (name, result) in enumerate(scores.items()):
         voxels = _voxel_files(out, subject, name, result, layers[name], significant[name])
-        if number == 0 or (significant[name].any() and not look.many):
+        if not subject.grid.files and (number == 0 or (significant[name].any() and not look.many)):
             _score_map(out, subject, bold, name, result, significant[name], voxels)
         where = f" in {subject.task}" if look.many and subject.task else ""
         out.notes += [f"Model {name!r}{where}. {note}" for note in result.notes]

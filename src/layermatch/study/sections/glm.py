@@ -76,7 +76,13 @@ def _results(plan: Plan, dataset: Dataset, settings: GlmSettings) -> dict[str, A
     scans, nuisance = [r.scan for r in dataset.imaging], [r.glm_nuisance for r in dataset.imaging]
     own = regressors(plan, dataset, [scan.times_s for scan in scans], settings)
     fixed = settings.model_copy(update={"alpha": 0.05})  # the level does not change the fit
-    arguments = own, {m.name: m.features for m in competitors}, scans, dataset.grid, nuisance
+    arguments = (
+        own,
+        {m.name: m.features for m in competitors},
+        scans,
+        plan.volume_grid(dataset, "[glm]"),
+        nuisance,
+    )
     return {
         "subject": plan.subject(dataset),
         "regions": plan.regions[dataset],

@@ -22,7 +22,9 @@ def steps(plan: Plan) -> list[Step]:
             f"Comparing with the planted truth {dataset.name}".strip(),
             section,
             plan.subject(dataset),
-            read_truth(plan.inputs.path(plan.study.planted.image), dataset.grid),
+            read_truth(
+                plan.inputs.path(plan.study.planted.image), plan.volume_grid(dataset, "[planted]")
+            ),
             plan.bold(dataset),
             plan.scores(dataset, model),
             plan.layer_scores(dataset, model),

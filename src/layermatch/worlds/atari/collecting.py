@@ -10,7 +10,7 @@ from layermatch.data.errors import InputError
 from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.io.spool import Spool
-from layermatch.networks.frames import FrameStack, to_grey
+from layermatch.networks.frames import FrameStack
 from layermatch.networks.network import Network
 from layermatch.training.policy import EpsilonGreedy
 from layermatch.worlds.atari.agents import check_agent
@@ -71,7 +71,7 @@ class _Console:
             self.log.append((action, self.ale.act(action), self.episode))
             previous, self.frame = self.frame, self.ale.getScreenRGB()
             self.spool.add(self.frame)
-        self.screens.append(self.view.screen(to_grey(self.frame), to_grey(previous)))
+        self.screens.append(self.view.screen(*map(self.view.prepare, (self.frame, previous))))
 
     def recording(self, start_s: float) -> Recording:
         frames = self.spool.frames()
@@ -85,5 +85,5 @@ class _Console:
             self.ale.act(0)
         self.episode += 1
         self.frame = self.ale.getScreenRGB()
-        grey = to_grey(self.frame)
-        self.screens.extend([self.view.screen(grey, grey)] * self.view.history)
+        first = self.view.prepare(self.frame)
+        self.screens.extend([self.view.screen(first, first)] * self.view.history)

@@ -24,15 +24,22 @@ def scores(network: nn.Module, batch: Batch, seed: int) -> dict[str, float]:
     if isinstance(network, Contrastive):
         now, then = (_in_parts(network, batch[name]) for name in ("images", "following"))
         odds, order = network.match(now, then), np.random.default_rng(seed).permutation(len(now))
-        right = torch.cat([odds.diagonal() > 0, odds[order, np.roll(order, 1)] <= 0])
-        return {"Contrastive accuracy": float(right.float().mean())}
+        by_task = order[np.argsort(batch["task"].numpy()[order], kind="stable")]
+        hits = (odds.diagonal() > 0).float().mean()
+        return {
+            name: float(hits + (odds[rows, np.roll(rows, 1)] <= 0).float().mean()) / 2
+            for name, rows in [
+                ("Contrastive accuracy", order),
+                ("Contrastive, within task", by_task),
+            ]
+        }
     found = {}
     for name, guess in _predictions(network, batch) if isinstance(network, Predictor) else ():
         if batch[name].is_floating_point():
             found[f"{name.capitalize()} r²"] = float(r_squared(guess, batch[name]).mean())
         else:
-            hits = guess.argmax(1) == batch[name]
-            found[f"{name.capitalize()} accuracy"] = float(hits.float().mean())
+            right = guess.argmax(1) == batch[name]
+            found[f"{name.capitalize()} accuracy"] = float(right.float().mean())
     return found
 
 

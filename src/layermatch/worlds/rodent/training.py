@@ -71,6 +71,7 @@ def _train(
     settings: dict[str, Any] = {"objective": name, "seed": seed, "frames": len(chosen)}
     settings |= asdict(preset.schedule) | {"drops": list(preset.schedule.drops)}
     settings["frames_checksum"] = zlib.crc32(samples.targets(chosen)["proprioception"].tobytes())
+    settings["largest_rewards"] = largest = samples.largest_rewards(plays)
     weights = folder / f"{name}_seed-{seed}.safetensors"
     if weights.exists():
         before = load_network(weights).provenance
@@ -83,7 +84,7 @@ def _train(
         resume(fitter, checkpoint, settings, weights)
         unseen = samples.sample(plays, _HELD_OUT_FRAMES, held_out=True, seed=0)
         training, held_out = (
-            samples.batch(part, following=isinstance(network, Contrastive))
+            samples.batch(part, largest, following=isinstance(network, Contrastive))
             for part in (chosen, unseen)
         )
         rounds = fitter.run(training, held_out)

@@ -1,0 +1,44 @@
+"""Activations, responses and RDMs that a user already has for the images."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from layermatch.analysis import rsa
+from layermatch.analysis.arrays import finite_matrix
+from layermatch.data.errors import InputError, located
+from layermatch.io.arrays import read_array
+from layermatch.study.images.layers import Layer, describe
+from layermatch.study.images.shown import Rows
+
+
+def read_patterns(path: Path, variable: str | None, rows: Rows) -> NDArray[Any]:
+    """Shown images x units."""
+    array = read_array(path, variable)
+    if len(array) != rows.total:
+        raise InputError(
+            f"{path} has shape {array.shape}, but needs a row for each of {rows.total} images."
+        )
+    with located(path):
+        return finite_matrix(array[rows.shown], variable or "the array")
+
+
+def read_rdm(path: Path, variable: str | None, rows: Rows) -> rsa.RDM:
+    with located(path):
+        rdm = rsa.as_rdm(read_array(path, variable))
+        if len(rdm) != rows.total or rdm.groups is not None:
+            raise InputError(f"it needs every pair of the {rows.total} images, without NaN.")
+    return rsa.RDM(rdm.subset(rows.shown).distances, np.arange(len(rows.shown)), None, rdm.distance)
+
+
+def describe_given(
+    path: Path, variables: list[str | None], rows: Rows, are_rdms: bool, device: str
+) -> list[Layer]:
+    if are_rdms:
+        return [
+            Layer(0, 0, read_rdm(path, name, rows), None, None, None, None) for name in variables
+        ]
+    patterns = ((read_patterns(path, name, rows), name == variables[-1]) for name in variables)
+    return [describe(x, device, last=last) for x, last in patterns]

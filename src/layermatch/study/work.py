@@ -1,0 +1,68 @@
+"""From a study file to checked steps, with an estimate of what they will take."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from layermatch.data.errors import InputError, Problems
+from layermatch.study import estimates, images
+from layermatch.study.estimates import Estimate
+from layermatch.study.images.gallery import Gallery
+from layermatch.study.inputs import read_inputs
+from layermatch.study.methods import describe_inputs
+from layermatch.study.outputs import Outputs
+from layermatch.study.plan import Plan
+from layermatch.study.schema import Study, load_study
+from layermatch.study.sections import SECTIONS
+from layermatch.study.steps import Step
+
+
+@dataclass(frozen=True)
+class Work:
+    study: Study
+    outputs: Outputs
+    steps: list[Step]
+    """Each gives a section of the report."""
+    estimate: Estimate
+    summary: list[str]
+    """What was found: a line for each participant and task, or for the images."""
+    methods: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    simulated: bool = False
+
+
+def check_study(path: str | Path) -> Work:
+    """Check all inputs without computing or writing. The error lists every problem found."""
+    path = Path(path)
+    study = load_study(path)
+    outputs = Outputs(path.parent / Path(study.output or f"{path.stem}_results").expanduser(), path)
+    work = (_of_images if study.images else _of_runs)(study, path.parent, outputs)
+    if not work.steps:
+        raise InputError(
+            f"{path} asks for no analysis. Add a section such as [rsa] or [behaviour]."
+        )
+    return work
+
+
+def _of_runs(study: Study, root: Path, outputs: Outputs) -> Work:
+    inputs = read_inputs(study, root)
+    plan, problems = Plan(inputs), inputs.problems
+    problems.attempt(outputs.check_all)
+    problems.raise_any()
+    steps = [step for section in SECTIONS for step in problems.attempt(section, plan) or ()]
+    problems.raise_any()
+    summary = [dataset.summary for dataset in plan.datasets]
+    notes, methods = list(dict.fromkeys(inputs.notes)), describe_inputs(plan)
+    estimate = estimates.of_runs(plan)
+    return Work(study, outputs, steps, estimate, summary, methods, notes, inputs.simulated)
+
+
+def _of_images(study: Study, root: Path, outputs: Outputs) -> Work:
+    problems = Problems()
+    problems.attempt(outputs.check_all)
+    gallery = Gallery(study, root, problems)
+    steps = [
+        step for section in images.SECTIONS for step in problems.attempt(section, gallery) or ()
+    ]
+    problems.raise_any()
+    summary = [f"{len(gallery.members)} networks on {gallery.shown.description}"]
+    return Work(study, outputs, steps, estimates.of_images(gallery), summary)
