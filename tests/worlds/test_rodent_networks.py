@@ -70,7 +70,7 @@ def test_a_network_learns_its_targets_once_and_is_kept(tmp_path):
     paths = [tmp_path / f"{task}.h5" for task in TASKS]
     for play, path in zip(PLAYS, paths, strict=True):
         write_recording(play, path)
-    schedule = replace(PRESETS["small"].schedule, epochs=10, batch_size=16)
+    schedule = replace(PRESETS["small"].schedule, steps=100, batch_size=16)
     preset = replace(PRESETS["small"], schedule=schedule, frames=160, seeds=1)
     options = {"objectives": ["all", "untrained"], "workers": 1}
     (trained, _), (untrained, _) = first = list(train_resnets(paths, tmp_path, preset, **options))

@@ -1,5 +1,7 @@
 """Independent jobs on this machine's cores."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -8,13 +10,27 @@ from joblib import Parallel, delayed
 from layermatch.data.progress import track
 
 T = TypeVar("T")
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def in_parallel(
     function: Callable[..., T], jobs: Sequence[tuple[Any, ...]], label: str, workers: int | None
 ) -> Iterator[T]:
     """`function(*job)` for each job, in order. By default there is a process for each core."""
-    pool = Parallel(workers or -1, return_as="generator", batch_size=1, max_nbytes=None)
+    pool = Parallel(
+        workers or -1,
+        return_as="generator",
+        batch_size=1,
+        max_nbytes=None,
+        initializer=_keep_memory,
+    )
     results = pool(delayed(function)(*job) for job in jobs)
     for _, result in zip(track(jobs, label), results, strict=True):
         yield result
+
+
+def _keep_memory() -> None:
+    """glibc hands large blocks back at once, and faulting them in again is a fifth of training."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**28)

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import subprocess
 import threading
 import uuid
 from collections.abc import Iterator
@@ -127,32 +128,38 @@ def _local(workers: int) -> Iterator[Any]:
 
 @contextmanager
 def _slurm(settings: SlurmSettings, folder: Path) -> Iterator[Any]:
-    with _without_routes():
-        try:
-            cluster = _require("dask_jobqueue").SLURMCluster(
-                n_workers=settings.jobs,
-                cores=1,
-                job_cpu=settings.cores,
-                memory=f"{settings.memory_gb}GB",
-                walltime=settings.walltime,
-                queue=settings.partition,
-                account=settings.account,
-                interface=settings.interface,
-                job_extra_directives=settings.directives,
-                job_script_prologue=settings.setup,
-                worker_extra_args=["--memory-limit", "0", "--no-dashboard"],
-                job_name="layermatch",
-                log_directory=str(folder / "slurm"),
-                shared_temp_directory=str(folder),
-                scheduler_options=dict(_NO_PAGES),
-                **_PRIVATE,
-            )
-        except RuntimeError as error:
-            raise InputError(f"Slurm did not take the job. Check [slurm].\n{error}") from None
-        with cluster:
-            log.info("Waiting for Slurm. Its jobs log to %s", folder / "slurm")
-            cluster.adapt(minimum_jobs=settings.jobs, maximum_jobs=settings.jobs)
-            yield cluster
+    if len(str(folder).split()) > 1:
+        raise InputError(
+            f"Slurm's job script cannot name {folder}. Set an `output` without spaces."
+        )
+    options = {
+        "cores": 1,
+        "job_cpu": settings.cores,
+        "memory": f"{settings.memory_gb}GB",
+        "walltime": settings.walltime,
+        "queue": settings.partition,
+        "account": settings.account,
+        "interface": settings.interface,
+        "job_extra_directives": settings.directives,
+        "job_script_prologue": settings.setup,
+        "worker_extra_args": ["--memory-limit", "0", "--no-dashboard"],
+        "job_name": "layermatch",
+        "log_directory": str(folder / "slurm"),
+        "shared_temp_directory": str(folder),
+        "scheduler_options": dict(_NO_PAGES),
+    }
+    with (
+        _without_routes(),
+        _require("dask_jobqueue").SLURMCluster(**options, **_PRIVATE) as cluster,
+    ):
+        # Dask would log a refused job and wait for it for ever.
+        command = ["sbatch", "--test-only"]
+        trial = subprocess.run(command, input=cluster.job_script(), capture_output=True, text=True)
+        if trial.returncode:
+            raise InputError(f"Slurm refuses the job. Check [slurm].\n{trial.stderr.strip()}")
+        log.info("Waiting for Slurm. Its jobs log to %s", folder / "slurm")
+        cluster.adapt(minimum_jobs=settings.jobs, maximum_jobs=settings.jobs)
+        yield cluster
 
 
 def _without_routes() -> Any:

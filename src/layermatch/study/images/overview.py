@@ -39,7 +39,8 @@ def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataF
             f"Those trained on recordings had at most {trained['epochs'].max():g} epochs over "
             f"{trained['training_frames'].max():,.0f} frames. The rodent paper's had 75 epochs."
         )
-    part.table("networks", "Networks", networks)
+    whole = {name: "Int64" for name in ("training_steps", "training_frames") if name in networks}
+    part.table("networks", "Networks", networks.astype(whole))
     if pieces := sum(play.info.get("pieces", 0) for play in sample.recordings):
         part.notes.append(
             f"{pieces:,} episodes are pieces whose start is in no imported shard. Pieces of one "
@@ -56,11 +57,9 @@ def _small(frame: NDArray[np.uint8]) -> NDArray[np.float64]:
 
 def _row(member: Member) -> dict[str, object]:
     steps, settings = member.provenance.get("steps"), member.provenance.get("settings", {})
-    return {
-        "network": member.name,
-        "source": member.source,
-        "layers": ", ".join(member.layers),
-        "training_steps": steps,
-        "epochs": settings.get("epochs") if steps else None,
-        "training_frames": settings.get("frames") if steps else None,
-    }
+    row = {"network": member.name, "source": member.source, "layers": ", ".join(member.layers)}
+    if not (steps and settings):
+        return row | {"training_steps": steps}
+    frames = settings["frames"]
+    epochs = round(steps / -(-frames // settings["batch_size"]), 1)
+    return row | {"training_steps": steps, "epochs": epochs, "training_frames": frames}

@@ -62,7 +62,7 @@ class Preset:
 
 _APPENDIX = partial(Schedule, learning_rate=1e-3, l2=1e-3, drops=(0.6, 0.8, 0.9))
 PRESETS = {
-    "small": Preset(_APPENDIX(epochs=4, batch_size=128, mixed_precision=True), 32_000),
+    "small": Preset(_APPENDIX(epochs=0, steps=900, batch_size=128, mixed_precision=True), 32_000),
     # The paper gives neither the number of frames nor when and how far the rate drops.
     "paper": Preset(_APPENDIX(epochs=75, batch_size=128, mixed_precision=False), 200_000),
     "brief": Preset(_APPENDIX(epochs=2, batch_size=32, mixed_precision=True), 1600, seeds=2),
