@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -249,3 +252,24 @@ def test_cuda_agrees_with_the_cpu():
     cpu, cuda = (encoding.ridge(x, y, runs=runs, device=device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda.scores, cpu.scores, atol=1e-4)
     np.testing.assert_allclose(*(encoding.significance(f).p for f in (cpu, cuda)), atol=0.01)
+
+
+WIDE = """
+import resource
+import numpy as np
+from layermatch.analysis import encoding
+
+def peak():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+rng, runs = np.random.default_rng(0), np.repeat([0, 1, 2], 10)
+x, y = rng.standard_normal((30, 5000)), rng.standard_normal((30, 50_000))
+encoding.ridge(x[:, :50], y[:, :50], runs=runs, device="cpu")
+before = peak()
+encoding.ridge(x, y, runs=runs, device="cpu")
+print((peak() - before) / (4 * 5000 * 50_000))
+"""
+
+
+def test_all_weights_are_never_formed_at_once():
+    assert float(subprocess.check_output([sys.executable, "-c", WIDE])) < 0.25

@@ -114,6 +114,9 @@ def test_code_in_a_file_is_never_run(sb3, tmp_path):
 
 def test_other_files_are_named(sb3, tmp_path):
     torch.save({"model_weights": {}, "args": {}}, tmp_path / "c51.cleanrl_model")
+    DQN("CnnPolicy", sb3[1], buffer_size=1, policy_kwargs={"net_arch": [18]}).save(
+        tmp_path / "deep"
+    )
     (tmp_path / "cut.zip").write_bytes(sb3[2].read_bytes()[:5000])
     (tmp_path / "flax.cleanrl_model").write_bytes(b"\x81\xa6params\x80")
     for path in tmp_path.iterdir():

@@ -52,6 +52,15 @@ def test_state_lasts_through_an_episode_and_no_further(batch_size):
     np.testing.assert_allclose(paced["total"], [1, 2, 3, 5, 7, 9, 12, 8, 9, 10, 19, 21], rtol=1e-5)
 
 
+def test_a_step_that_takes_the_batch_for_time_is_refused():
+    class Mixing(Summing):
+        def step(self, frames, hidden):
+            return self.total(frames.mean((1, 2, 3)).cumsum(0)), hidden
+
+    with pytest.raises(InputError, match="not as time"):
+        record(Mixing(), PLAY, ["total"], preprocess=Normalised(spacing=2))
+
+
 def test_samples_out_of_order_are_refused():
     with pytest.raises(InputError, match="rising order"):
         record(Summing(), PLAY, ["total"], samples=[3, 1])

@@ -25,6 +25,12 @@ def projecting(seed, gain=1):
     network[1].weight.data = gain * weights
     return network
 
+class Noise(nn.Module):
+    def forward(self, x):
+        return x + torch.rand_like(x)
+
+unseeded = lambda: projecting(__import__("secrets").randbits(30))
+noisy = lambda: projecting(0)[:2].append(Noise())
 first, scaled = lambda: projecting(0), lambda: projecting(0, 3)
 other, dead = lambda: projecting(1), lambda: projecting(0, 0)
 """
@@ -97,6 +103,8 @@ def test_own_networks_on_own_images_agree_with_rsatoolbox(tmp_path, pixels):
         ("nets:other", "nets:absent", "Model 'c': nets:absent failed"),
         ('other"\nlayers = ["1", "2"]', 'other"\nlayers = ["0", "1", "2"]', "'c' has 3"),
         ('other"\nlayers = ["1", "2"]', 'other"', "set `layers`"),
+        ("nets:other", "nets:unseeded", "other weights each time"),
+        ("nets:other", "nets:noisy", "responds at random"),
         ("mean = 0.5", "size = 9", "cannot take the images"),
         ("mean = 0.5", "components = 9", "takes no `components`"),
         ("[images]", "[rsa]\n[images]", "`rsa` applies only to a study without"),
@@ -174,3 +182,18 @@ def test_a_wide_last_layer_is_probed_as_well_as_a_narrow_one():
     x = signal * rng.standard_normal(300) + rng.standard_normal((120, 300))
     splits = split_episodes(np.arange(120), count=3)
     assert probe(describe(x, "cpu", last=True), {"y": signal}, splits, "cpu")["y"].mean() > 0.95
+
+
+@pytest.mark.usefixtures("pixels")
+def test_check_finds_every_bad_image_and_leaves_out_dead_voxels(tmp_path):
+    responses = np.random.default_rng(0).random((22, 9))
+    responses[4, :2] = np.nan
+    np.save(tmp_path / "it.npy", responses)
+    study = write_study(tmp_path, '[images]\nfiles = "pictures"\n[models.it]\narrays = "it.npy"')
+    assert check_study(study).notes == ["2 units of it.npy have NaN, and are left out."]
+    (tmp_path / "pictures/blue/03.png").write_text("junk")
+    Image.new("RGB", (5, 5)).save(tmp_path / "pictures/red/20.png")
+    with pytest.raises(
+        InputError, match=r"2 problems:\n.*03.png cannot.*\n.*20.png.*differ in size"
+    ):
+        check_study(study)

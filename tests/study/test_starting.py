@@ -112,3 +112,19 @@ def test_every_problem_is_listed_at_once(tmp_path):
     assert [
         part for part, problem in zip(expected, problems, strict=True) if part not in problem
     ] == []
+
+
+def test_tasks_without_stimuli_are_left_out_and_fmriprep_is_preferred(tmp_path):
+    (func := tmp_path / "sub-01/func").mkdir(parents=True)
+    block_experiment(func, ["sub-01_task-a_run-1", "sub-01_task-a_run-2", "sub-01_task-rest"])
+    (func / "sub-01_task-rest_events.tsv").unlink()
+    study = write_first_study(tmp_path)
+    assert check_study(study).notes == ["Excluded: sub-01_task-rest."]
+    study.unlink()
+    (prepared := tmp_path / "derivatives/sub-01/func").mkdir(parents=True)
+    (prepared / "sub-01_task-a_run-1_hemi-L_space-fsaverage5_bold.func.gii").touch()
+    assert (
+        'fmriprep = "derivatives"\nspace = "fsaverage5"' in write_first_study(tmp_path).read_text()
+    )
+    with pytest.raises(InputError, match="above the sub"):
+        write_first_study(prepared.parent)

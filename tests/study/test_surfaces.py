@@ -66,6 +66,14 @@ def test_gifti_hemispheres(volume):
     np.testing.assert_array_equal(np.concatenate([half.agg_data() for half in halves]), expected)
     assert halves[1].meta["AnatomicalStructurePrimary"] == "CortexRight"
 
+    for side, count in (("L", 5), ("R", 9)):
+        save_gifti(folder / f"mask_hemi-{side}.shape.gii", [np.float32(np.arange(12) < count)])
+    for masks in ('"mask_*.gii"', '["mask_hemi-L.shape.gii", "mask_hemi-R.shape.gii"]'):
+        text = BLOCK_STUDY.replace('"*_bold.nii.gz"', f'"*.func.gii"\nmask = {masks}')
+        assert (
+            check_study(write_study(folder, text, "masked.toml")).summary[0].endswith("14 voxels")
+        )
+
 
 def test_cifti_with_an_atlas_that_has_other_columns(volume):
     folder, _, runs = volume
@@ -86,7 +94,14 @@ def test_cifti_with_an_atlas_that_has_other_columns(volume):
     assert image.header.get_axis(1) == AXIS
 
     save_gifti(folder / "coarse_hemi-L.label.gii", [LABELS], ["unknown", "front", "back"])
+    mirrored = cifti2.BrainModelAxis.from_mask(
+        np.ones((3, 2, 2)), "ThalamusLeft", np.diag([-1, 1, 1, 1])
+    )
+    cifti2.Cifti2Image(LABELS[None], (names, LEFT + mirrored)).to_filename(
+        folder / "flip.dlabel.nii"
+    )
     for atlas, message in [
+        ("flip.dlabel.nii", "another mesh or grid"),
         ("coarse_hemi-L.label.gii", "another mesh"),
         ("space-T1w_atlas.nii", "is a volume"),
     ]:

@@ -37,11 +37,13 @@ def variables(path: Path) -> dict[str, int]:
 def read_array(path: Path, variable: str | None = None) -> NDArray[Any]:
     """Real numbers, with MATLAB's axes in MATLAB's order. A `.npy` is mapped, not read."""
     sizes = variables(path)
-    if "" not in sizes and variable and variable not in sizes:
+    if variable and "" in sizes:
+        raise InputError(f"{path} is one array, so it has no variable {variable!r}. Use a .npz.")
+    if variable and variable not in sizes:
         raise InputError(f"{path}: {unknown('variable', variable, sizes)}")
     if not variable and len(sizes) != 1:
         raise InputError(f"{path} holds {', '.join(sizes) or 'nothing'}. Set `variable` to one.")
-    name = variable if variable in sizes else next(iter(sizes))
+    name = variable or next(iter(sizes))
     if sizes[name] > MAX_UNPACKED_BYTES:
         raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES / 1e9:.0f} GB. Use .npy.")
     with reading(path, "a NumPy or MATLAB array", *_FAILURES):

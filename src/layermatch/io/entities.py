@@ -73,7 +73,7 @@ def find_files(patterns: Sequence[str], root: Path) -> list[RunFile]:
     """
     files = [file for pattern in patterns for file in _expand(pattern, root)]
     alike = len({label(file.entities) for file in files}) == 1 and "run" not in files[0].entities
-    if len(files) == len(patterns) > 1 and alike:
+    if len(_with_hemispheres(files)) == len(patterns) > 1 and alike:
         numbered = enumerate(files, 1)
         files = [RunFile(f.path, f.entities | {"run": str(n)}, listed=True) for n, f in numbered]
     return in_run_order(files)

@@ -1,11 +1,12 @@
 """Image files as the frames of a recording."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from layermatch.data.errors import InputError, reading
 from layermatch.data.recording import MISSING_ACTION, LazyFrames, Recording
@@ -32,12 +33,34 @@ def read_images(paths: Sequence[Path], size: int | None = None) -> Recording:
 
 def read_image(path: Path, size: int | None) -> NDArray[np.uint8]:
     """Upright by its EXIF tag, and on white where it is transparent."""
-    with reading(path, "an image", Image.DecompressionBombError), Image.open(path) as file:
-        if file.mode.startswith(("I", "F")):
-            raise InputError(f"{path} has more than 8 bits a channel. Save it with 8.")
+    with _opened(path) as file:
         layer = ImageOps.exif_transpose(file).convert("RGBA")
     white = Image.new("RGBA", layer.size, "white")
     return fitted(Image.alpha_composite(white, layer).convert("RGB"), size)
+
+
+def image_shape(path: Path) -> tuple[int, ...]:
+    """Upright height and width, from the header alone."""
+    with _opened(path) as file:
+        tagged = file.format != "PNG" or "exif" in file.info  # else Pillow would decode it to look
+        turned = tagged and file.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        return file.size if turned else file.size[::-1]
+
+
+def check_shapes(shapes: dict[Path, tuple[int, ...] | None], size: int | None) -> None:
+    """Those that are None could not be read."""
+    firsts = {shape: path for path, shape in reversed(shapes.items()) if shape}
+    if len(firsts) > 1 and not size:
+        raise InputError("{} and {} differ in size. Set `size`.".format(*firsts.values()))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    failures = Image.DecompressionBombError, SyntaxError
+    with reading(path, "an image", *failures), Image.open(path) as file:
+        if file.mode.startswith(("I", "F")):
+            raise InputError(f"{path} has more than 8 bits a channel. Save it with 8.")
+        yield file
 
 
 def fitted(image: Image.Image, size: int | None) -> NDArray[np.uint8]:

@@ -100,7 +100,7 @@ def common_grid(
         if places is None:
             inside &= nifti.read_mask(path, grid, [] if notes is None else notes)
         else:
-            inside &= surfaces.values_on(path, places).reshape(first.shape) != 0
+            inside &= surfaces.read_mask(path, places).reshape(first.shape)
         if not inside.any():
             raise InputError(f"{path} leaves no voxel of {first.path}. Are they in one space?")
     return replace(grid, mask=inside)

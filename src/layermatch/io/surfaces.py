@@ -59,12 +59,12 @@ def timing_of(path: Path) -> tuple[float, float]:
 
 
 def places(files: Sequence[Path]) -> pd.DataFrame:
-    """For each column its `structure`, its `index` there, and how many `of` those there are."""
+    """For each column its `structure`, its `index` there, and the size `of` its mesh or grid."""
     return pd.concat(map(_places, files), ignore_index=True)
 
 
 def values_on(path: Path, target: pd.DataFrame) -> NDArray[Any]:
-    """A mask's or an atlas's value at each of the `target` places, and 0 where it has none."""
+    """A mask's or an atlas's value at each of the `target` places, and NaN where it has none."""
     if kind_of(path) == "array":
         rows = arrays.read_array(path).reshape(1, -1)
         own = _numbered("", rows.size)
@@ -72,14 +72,18 @@ def values_on(path: Path, target: pd.DataFrame) -> NDArray[Any]:
         own, rows = _places(path), _rows(path)
     if len(rows) > 1 or not np.allclose(rows, np.round(rows), atol=1e-3):
         raise InputError(f"{path} should be one map of whole numbers.")
-    joined = target.merge(own.assign(value=np.round(rows[0])), "left", ["structure", "index", "of"])
-    if joined["value"].isna().all():
-        sizes = (
-            dict(t.drop_duplicates("structure")[["structure", "of"]].to_numpy())
-            for t in (own, target)
+    ours, theirs = (dict(zip(t["structure"], t["of"], strict=True)) for t in (own, target))
+    if not (shared := ours.keys() & theirs.keys()) or any(ours[s] != theirs[s] for s in shared):
+        raise InputError(
+            f"{path} is on another mesh or grid. It has {ours}, and the BOLD {theirs}."
         )
-        raise InputError("{} is on another mesh: it has {}, and the BOLD {}.".format(path, *sizes))
-    return np.asarray(joined["value"].fillna(0))
+    joined = target.merge(own.assign(value=np.round(rows[0])), "left", ["structure", "index"])
+    return joined["value"].to_numpy(np.float64)
+
+
+def read_mask(path: Path, target: pd.DataFrame) -> NDArray[np.bool_]:
+    """A GIFTI mask speaks of its own hemisphere only."""
+    return np.nan_to_num(values_on(path, target), nan=kind_of(path) == "gifti").astype(bool)
 
 
 def label_names(path: Path) -> dict[int, str]:
@@ -145,7 +149,12 @@ def _places(path: Path) -> pd.DataFrame:
     index, shape = axis.vertex.copy(), axis.volume_shape or (1, 1, 1)
     index[axis.volume_mask] = np.ravel_multi_index(axis.voxel[axis.volume_mask].T, shape)
     names = pd.Series(axis.name)
-    sizes = names.map(axis.nvertices).fillna(int(np.prod(shape))).astype(int)
+    box = (
+        f"{shape} voxels at {(np.round(axis.affine[:3], 2) + 0).tolist()}"
+        if axis.volume_shape
+        else ""
+    )
+    sizes = names.map(lambda name: axis.nvertices.get(name, box))
     structures = names.str.removeprefix("CIFTI_STRUCTURE_").str.title().str.replace("_", "")
     return pd.DataFrame({"structure": structures, "index": index, "of": sizes})
 

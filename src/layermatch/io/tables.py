@@ -94,6 +94,8 @@ def _rows(text: str) -> dict[int, list[str]]:
     delimiter = next((mark for mark in "\t;," if mark in header), None)
     if delimiter is None:
         rows = {number: line.split() for number, line in enumerate(text.splitlines(), 1)}
+        if header.lower() == "file":  # a list of paths, which may hold spaces
+            rows = {number: [line.strip()] for number, line in enumerate(text.splitlines(), 1)}
     else:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
         rows = {}

@@ -60,6 +60,12 @@ def read_clips(events: Path, stimuli: Path | None = None) -> list[Clip]:
     return sorted(clips, key=lambda clip: clip.onset_s)
 
 
+def frame_shape(clip: Clip) -> tuple[int, ...]:
+    if clip.is_still:
+        return images.image_shape(clip.path)
+    return next(_decode(clip, _timing(clip)[0], np.zeros(1, np.intp), None)).shape[:2]
+
+
 def present(clips: Sequence[Clip], size: int | None = None) -> Recording:
     """One episode for each clip. Nothing is shown between them. Frames are decoded on demand."""
     timings = [_timing(clip) for clip in clips]

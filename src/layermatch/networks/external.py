@@ -9,13 +9,25 @@ from typing import Any
 from torch import nn
 
 from layermatch.data.errors import InputError
+from layermatch.data.seeds import seeded_globally
 from layermatch.networks.frames import Normalised
-from layermatch.networks.weights import seeded
+from layermatch.networks.weights import identity, seeded
 
 
-def build(name: str, folder: str, view: Normalised, seed: int, _key: Any = None) -> nn.Module:
-    """Call `module:function`, which runs its code. `record` shows the result frames by `view`."""
-    return build_with_sources(name, folder, view, seed)[0]
+def build(
+    name: str, folder: str, view: Normalised, seed: int, expected: str = "", _key: Any = None
+) -> nn.Module:
+    """Call `module:function`, which runs its code. `record` shows the result frames by `view`.
+
+    `expected` is the identity that the network had before, and `_key` is there for the cache.
+    """
+    network = build_with_sources(name, folder, view, seed)[0]
+    if expected and identity(network) != expected:
+        raise InputError(
+            f"{name} gives other weights each time it is called. Seed its random numbers, and do "
+            "not change its files during a run."
+        )
+    return network
 
 
 def build_with_sources(
@@ -31,7 +43,7 @@ def build_with_sources(
     # Python takes cached bytecode as current after an edit of the same length in the same second.
     caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
-        with seeded(seed), chdir(folder):
+        with seeded(seed), seeded_globally(seed), chdir(folder):
             network = getattr(importlib.import_module(module), function)()
     except Exception as error:
         raise InputError(f"{name} failed: {type(error).__name__}: {error}") from error

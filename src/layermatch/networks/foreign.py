@@ -38,6 +38,8 @@ def load_foreign(path: Path) -> DQN:
                 f"it has no {absent[0]}. Only the Atari DQN is read. Build any other network in a "
                 "function of your own, and name it as `module:function`."
             )
+        if "q_net.q_net.2.weight" in saved:
+            raise ValueError("it has a `net_arch` of its own. Name it as `module:function`.")
         state = {ours: saved[theirs] for ours, theirs in pairs.items()}
         network = DQN(len(state["q.bias"]), bias=True, history=state["conv1.0.weight"].shape[1])
         network.load_state_dict(state)

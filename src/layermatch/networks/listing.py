@@ -36,13 +36,14 @@ def _shapes(model: nn.Module, blank: Recording, name: str) -> dict[str, tuple[in
     for layer in (name, *(f"{name}[{part}]" for part in range(MAX_PARTS))):
         try:
             shapes[layer] = record(model, blank, [layer], samples=[0])[layer].shape[1:]
-        except (RuntimeError, AssertionError) as error:
-            raise InputError(
-                f"It cannot take the images. Check --size and --stack. ({error})"
-            ) from error
         except InputError as error:
             if layer == name and "Name one part" not in str(error):
                 break
+        except Exception as error:
+            raise InputError(
+                "It cannot take the images. Check --size and --stack. "
+                f"({type(error).__name__}: {error})"
+            ) from error
         if name in shapes:
             break
     return shapes

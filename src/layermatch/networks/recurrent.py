@@ -18,7 +18,7 @@ Indices = NDArray[np.intp]
 
 def is_recurrent(model: nn.Module) -> bool:
     step = getattr(model, "step", None)
-    return inspect.ismethod(step) and "state" in inspect.signature(step).parameters
+    return inspect.ismethod(step) and len(inspect.signature(step).parameters) >= 2
 
 
 class Stepper:
@@ -50,6 +50,13 @@ def unrolled(
     """
     if (np.diff(chosen) <= 0).any():
         raise InputError("For a network with a state, `samples` must be in rising order.")
+    if spacing > 1:
+        twice = taps.run(load(chosen[[0, 0]]), Stepper(taps.model))
+        if not all(torch.allclose(a, b, rtol=1e-3, atol=1e-5) for a, b in twice.values()):
+            raise InputError(
+                "`step` gives two copies of one frame different responses. It must treat axis 0 as "
+                "a batch, not as time, and add no noise."
+            )
     ends = dict(zip(starts[chosen].tolist(), chosen.tolist(), strict=True))
     span = spacing * max(1, batch_size // spacing)
     blocks = [(first, at) for first, last in ends.items() for at in range(first, last + 1, span)]

@@ -54,10 +54,14 @@ class Finder:
             return [self.problems.attempt(bids.fmriprep_confounds, run.path) for run in self.runs]
         return self._paired(self.bold.confounds if self.bold else None, "confounds", False)[1]
 
-    def masks(self) -> list[Path | None]:
+    def masks(self) -> list[list[Path]]:
+        """For each run its mask, or one for each hemisphere, or none."""
         if self.bold and self.bold.fmriprep and not self.bold.mask:
-            return [self.problems.attempt(bids.fmriprep_mask, run.path) for run in self.runs]
-        return self._paired(self.bold.mask if self.bold else None, "mask", True)[1]
+            own = [self.problems.attempt(bids.fmriprep_mask, run.path) for run in self.runs]
+            return [[path] if path else [] for path in own]
+        files, own = self._paired(self.bold.mask if self.bold else None, "mask", True)
+        others = {file.path: file.others for file in files}
+        return [[path, *others[path]] if path else [] for path in own]
 
     def check_exclusions(self) -> None:
         if idle := [text for text in self._excluded if text not in self._used]:

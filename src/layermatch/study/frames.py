@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from layermatch.data.basis import Basis
 from layermatch.data.device import choose_device
-from layermatch.data.recording import Recording
+from layermatch.data.recording import DURATIONS, Recording
 from layermatch.networks import record
 from layermatch.networks.network import Network
 
@@ -15,6 +15,8 @@ SKIPPED_FRAMES = 100
 
 
 def sampled_frames(play: Recording, every: int) -> NDArray[np.intp]:
+    if DURATIONS in play.signals:  # counted within each clip, so that every still image is used
+        return np.flatnonzero((np.arange(len(play)) - play.episode_starts) % every == 0)
     return np.arange(min(SKIPPED_FRAMES, len(play) // 10), len(play), every)
 
 

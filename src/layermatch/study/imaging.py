@@ -25,7 +25,7 @@ _SHIFTS_S = np.array([-2.0, 0.0, 2.0])
 class Imaging:
     scan: Scan
     confounds: pd.DataFrame
-    mask: Path | None
+    masks: list[Path]
     high_pass_s: float
     alignment: Alignment | None
 
@@ -80,7 +80,7 @@ def read_imaging(
     study: Study,
     file: RunFile,
     confounds_path: Path | None,
-    mask: Path | None,
+    masks: list[Path],
     play: Recording | None,
     problems: Problems,
 ) -> Imaging:
@@ -97,6 +97,6 @@ def read_imaging(
         if play is not None and study.recordings:
             delays = [delay for model in study.models.values() for delay in model.lags_s]
             alignment = align(play, scan, study.recordings, max(*DEFAULT_DELAYS_S, *delays))
-    imaging = Imaging(scan, confounds, mask, bold.high_pass_s, alignment)
+    imaging = Imaging(scan, confounds, masks, bold.high_pass_s, alignment)
     cleaning.nuisance_basis(imaging.nuisance)  # refuses a run that its confounds would use up
     return imaging

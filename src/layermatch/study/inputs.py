@@ -9,7 +9,7 @@ import numpy as np
 from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError, Problems, located
 from layermatch.data.recording import Recording
-from layermatch.io import entities, scans, videos
+from layermatch.io import entities, images, scans, videos
 from layermatch.io.entities import RunFile
 from layermatch.io.recordings import SUFFIXES, read_recording
 from layermatch.study.finder import Finder
@@ -139,7 +139,11 @@ def read_inputs(study: Study, root: Path) -> Inputs:
     problems.attempt(finder.check_exclusions)
     runs, notes = [], finder.notes
     for n, (file, path) in enumerate(zip(finder.runs, plays, strict=True)):
-        play = problems.attempt(_open_run, path, recordings, root) if path and recordings else None
+        play = (
+            problems.attempt(_open_run, path, recordings, root, problems)
+            if path and recordings
+            else None
+        )
         imaging, seen = None, play.recording if play else None
         with problems.noting(), located(file.label):
             if study.bold:
@@ -155,11 +159,18 @@ def read_inputs(study: Study, root: Path) -> Inputs:
     return Inputs(study, root, _group(runs, notes, problems), reference, notes, problems)
 
 
-def _open_run(path: Path, settings: RecordingSettings, root: Path) -> Play:
+def _open_run(
+    path: Path, settings: RecordingSettings, root: Path, problems: Problems
+) -> Play | None:
     if not settings.events:
         return open_play(path, settings.offset_s)
     stimuli = root / Path(settings.stimuli).expanduser() if settings.stimuli else None
-    shown = Step(None, videos.present, videos.read_clips(path, stimuli), settings.size)
+    clips = videos.read_clips(path, stimuli)
+    shapes = {clip.path: problems.attempt(videos.frame_shape, clip) for clip in clips}
+    images.check_shapes(shapes, settings.size)
+    if not all(shapes.values()):
+        return None
+    shown = Step(None, videos.present, clips, settings.size)
     with located(path):
         recording = _shifted(shown.call(), settings.offset_s)
     return Play(path, recording, Step(None, prepared, shown, settings.offset_s))
@@ -194,7 +205,7 @@ def _group(runs: list[Run], notes: list[str], problems: Problems) -> list[Datase
 def _dataset(runs: list[Run], notes: list[str], problems: Problems) -> Dataset:
     first, grid = runs[0], None
     if imaging := [run.imaging for run in runs if run.imaging]:
-        masks = [run.mask for run in imaging if run.mask]
+        masks = [mask for run in imaging for mask in run.masks]
         grid = problems.attempt(_grid, [run.scan for run in imaging], masks, notes)
     participant, task = first.about("sub", "participant"), first.game or first.about("task", "")
     parts = {"sub": entities.plain(participant), "task": entities.plain(task)}

@@ -148,7 +148,9 @@ class _Planner:
         columns: dict[Path, list[str]] = {}
         for run, path in paths.items():
             with self.inputs.problems.noting(), located(f"Model {self.name!r}"):
-                _check_array(path, read_features(path, variable), run, columns)
+                table = read_features(path, variable)
+                unread = self.inputs.study.bold and not run.imaging
+                _check_array(path, table, replace(run, play=None) if unread else run, columns)
         names = next(iter(columns.values()), [])
         tables = {run: Step(None, read_features, path, variable) for run, path in paths.items()}
         what, bases = f"{len(names)} supplied features", None

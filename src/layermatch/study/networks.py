@@ -4,8 +4,11 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from torch import nn
 
 from layermatch.data.activations import Activations
@@ -17,6 +20,7 @@ from layermatch.networks.frames import Normalised
 from layermatch.networks.listing import list_layers
 from layermatch.networks.network import Network
 from layermatch.networks.pixels import Pixels
+from layermatch.networks.recording import view_of
 from layermatch.networks.recurrent import is_recurrent
 from layermatch.networks.weights import identity, seeded
 from layermatch.study.schema import BUILDER, ModelSettings
@@ -72,8 +76,11 @@ def open_network(
         first, what = _tried(network, settings, recording), f"the network from {name}"
         # Its response covers whatever else the function read, such as a file of settings.
         response = [zlib.crc32(values.tobytes()) for values in first.values()]
-        step = Step(None, external.build, *arguments, [identity(network), files, response])
-    return Opened(step, network, what, list(first), sum(a.size for a in first.values()))
+        step = Step(None, external.build, *arguments, identity(network), [files, response])
+        again = _tried(step.call(), settings, recording)
+        if odd := [name for name in first if not _alike(first[name], again[name])]:
+            raise InputError(f"layer {odd[0]!r} responds at random. Take the noise out of it.")
+    return Opened(step, network, what, list(first), sum(a[0].size for a in first.values()))
 
 
 def list_named(name: str, size: int | None, stack: int | None) -> pd.DataFrame:
@@ -88,10 +95,11 @@ def _tried(network: nn.Module, settings: ModelSettings, recording: Recording) ->
     own = network.feature_layers if isinstance(network, Network) else ()
     if not (layers := list(dict.fromkeys(settings.layers or own))):
         raise InputError(f"set `layers`. To list them: layermatch layers {settings.network}")
-    # A run's first frame may be blank, but a network with a state has to start there.
-    frame = 0 if is_recurrent(network) else len(recording) // 2
+    # A run's first frame may be blank, and a state takes some steps to show.
+    middle, steps = len(recording) // 2, 4 * getattr(view_of(network), "spacing", 1)
+    frames = slice(steps) if is_recurrent(network) else [middle]
     try:
-        return record(network, recording, layers, samples=[frame])
+        return record(network, recording, layers, samples=frames)
     except InputError:
         raise
     except Exception as error:
@@ -99,6 +107,10 @@ def _tried(network: nn.Module, settings: ModelSettings, recording: Recording) ->
             f"it cannot take the images. Check `size` and `stack`. ({type(error).__name__}: "
             f"{error})"
         ) from error
+
+
+def _alike(a: NDArray[Any], b: NDArray[Any]) -> bool:
+    return bool(np.allclose(a, b, rtol=1e-4, atol=1e-6, equal_nan=True))
 
 
 def _stored(name: str, root: Path, seed: int, game: str | None) -> tuple[Step, str]:

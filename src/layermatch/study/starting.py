@@ -12,7 +12,7 @@ from layermatch.data.recording import Recording
 from layermatch.io import bids, entities, images, read_recording
 from layermatch.io.atomic import atomic
 from layermatch.io.recordings import SUFFIXES
-from layermatch.io.tables import read_table
+from layermatch.io.tables import column, is_missing, read_table
 from layermatch.networks import foreign
 from layermatch.study.outputs import STATE
 from layermatch.worlds.rodent.samples import is_rodent
@@ -45,12 +45,18 @@ def _sections(root: Path, files: list[Path]) -> list[str]:
     plays = {path: play for path in _ending(files, SUFFIXES) if (play := _recording(root / path))}
     events = _ending(files, ("_events.tsv",))
     shows = [path for path in events if _names_stimuli(root / path)]
-    scans = next((found for ending in _BOLD if (found := _ending(files, (ending,)))), [])
+    plain = next((found for ending in _BOLD if (found := _ending(files, (ending,)))), [])
+    scans = [path for path in _ending(files, _BOLD) if _is_from_fmriprep(path)] or plain
     if not scans and (not plays or any(map(is_rodent, plays.values()))):
         if not (shown := list(plays) or _ending(files, images.SUFFIXES)):
             raise InputError(f"{root} holds no BOLD (*_bold.nii.gz), recordings or images.")
         size = "" if plays else "\nsize = 224   # each image is cut to its central square"
-        return [f"[images]\nfiles = {_patterns(shown)}{size}", _network(files, None)]
+        where = (
+            _patterns(shown)
+            if plays
+            else _quoted(os.path.commonpath([p.parent for p in shown]) or ".")
+        )
+        return [f"[images]\nfiles = {where}{size}", _network(files, None)]
     sources = list(plays) or shows or events
     parts = [_bold(root, scans, sources)] if scans else []
     if plays or shows:
@@ -64,16 +70,24 @@ def _sections(root: Path, files: list[Path]) -> list[str]:
     return [*parts, _MORE if scans else "[rsa]"]
 
 
+def _is_from_fmriprep(path: Path) -> bool:
+    surface = "_space-" in path.name and path.name.endswith(_BOLD[2:])
+    return (surface or "_desc-preproc_" in path.name) and path.parent.name in ("func", "")
+
+
 def _bold(root: Path, scans: list[Path], sources: list[Path]) -> str:
-    prepared = [
-        path for path in scans if "_desc-preproc_" in path.name and path.parent.name == "func"
-    ]
-    if not prepared:
+    if not _is_from_fmriprep(scans[0]):
+        idle = [
+            f"{key}-{value}" for key in ("sub", "task") for value in _split(scans, sources, key)[1]
+        ]
+        excluded = f"exclude = {_quoted(idle)}   # these have no stimuli here\n\n" if idle else ""
         return (
-            f"[bold]\nfiles = {_patterns(scans)}   # these must be preprocessed already\n"
+            f"{excluded}[bold]\nfiles = {_patterns(scans)}   # these must be preprocessed already\n"
             '# mask = "mask.nii.gz"\n# confounds = "*_confounds.tsv"\n# tr_s = 2.0'
         )
-    folders = sorted({path.parents[3 if "ses-" in path.parts[-3] else 2] for path in prepared})
+    folders = sorted({up.parent for path in scans for up in path.parents if up.name[:4] == "sub-"})
+    if not folders:
+        raise InputError(f"{root} is inside fMRIPrep's output. Name a folder above the sub-* ones.")
     spaces = list(bids.fmriprep_spaces(root / folders[0]))
     space = next((name for name in spaces if name.startswith(bids.DEFAULT_SPACE)), spaces[0])
     lines = [
@@ -81,12 +95,8 @@ def _bold(root: Path, scans: list[Path], sources: list[Path]) -> str:
         f"space = {_quoted(space)}{_others(name for name in spaces if name != space)}",
     ]
     for entity, key in (("sub", "participants"), ("task", "tasks")):
-        have, wanted = (_values(paths, entity) for paths in (prepared, sources))
-        if (
-            wanted
-            and (kept := [have[value] for value in have if value in wanted])
-            and len(kept) < len(have)
-        ):
+        kept, idle = _split(scans, sources, entity)
+        if idle:
             lines.append(f"{key} = {_quoted(kept)}   # the others have no stimuli here")
     return "\n".join(
         ["[bold]", *lines, '# confound_columns = ["trans_?", "rot_?"]   # the default']
@@ -130,7 +140,7 @@ def _recording(path: Path) -> Recording | None:
 
 def _names_stimuli(path: Path) -> bool:
     with suppress(InputError):
-        return "stim_file" in read_table(path)
+        return not is_missing(column(read_table(path), "stim_file", path)).all()
     return False
 
 
@@ -151,6 +161,13 @@ def _patterns(paths: list[Path]) -> str:
 
     found = dict.fromkeys("/".join([*map(general, p.parent.parts), ending(p.name)]) for p in paths)
     return _quoted(list(found) if len(found) > 1 else next(iter(found)))
+
+
+def _split(scans: list[Path], sources: list[Path], entity: str) -> tuple[list[str], list[str]]:
+    """The scans' participants or tasks that have stimuli, and if there are any, the others."""
+    have, wanted = _values(scans, entity), _values(sources, entity)
+    kept = [have[value] for value in have if value in wanted]
+    return kept, [have[value] for value in have if kept and value not in wanted]
 
 
 def _values(paths: list[Path], entity: str) -> dict[str, str]:

@@ -65,4 +65,4 @@ def _of_images(study: Study, root: Path, outputs: Outputs) -> Work:
     ]
     problems.raise_any()
     summary = [f"{len(gallery.members)} networks on {gallery.shown.description}"]
-    return Work(study, outputs, steps, estimates.of_images(gallery), summary)
+    return Work(study, outputs, steps, estimates.of_images(gallery), summary, notes=gallery.notes)

@@ -13,7 +13,7 @@ from layermatch.data.errors import InputError, located
 
 
 def as_rdm(distances: ArrayLike, labels: ArrayLike | None = None) -> RDM:
-    """From a symmetric matrix with zeros on its diagonal, or from its upper triangle row by row.
+    """From a symmetric matrix with zeros on its diagonal, or a vector in `pdist` order.
 
     Distances may be negative, as cross-validated ones are. NaN may mark the pairs within groups.
     """

@@ -48,6 +48,7 @@ class Gallery:
         assert study.images
         problems.attempt(choose_device, study.device)
         self.study, self.root = study, root
+        self.notes: list[str] = []
         shown = problems.attempt(choose_images, study.images, root, study.seed)
         if not shown:
             raise problems.error()
@@ -101,7 +102,10 @@ class Gallery:
             )
         variables: list[str | None] = [*(settings.layers or ())] or [settings.variable]
         for variable in variables:
-            (given.read_rdm if settings.rdms else given.read_patterns)(path, variable, rows)
+            if settings.rdms:
+                given.read_rdm(path, variable, rows)
+            elif missing := given.read_patterns(path, variable, rows)[1]:
+                self.notes.append(f"{missing:,} units of {path.name} have NaN, and are left out.")
         arguments = path, variables, rows, bool(settings.rdms), self.study.device
         described = Step(f"Describing {name}", given.describe_given, *arguments)
         return Member(name, model, path.name, [v or "all" for v in variables], described)

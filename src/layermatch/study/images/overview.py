@@ -52,7 +52,7 @@ def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataF
 def _small(frame: NDArray[np.uint8]) -> NDArray[np.float64]:
     image = Image.fromarray(frame)
     image.thumbnail((_PIXELS, _PIXELS))
-    return np.divide(image, 255, dtype=np.float64)
+    return np.asarray(image, np.float64) / 255.0
 
 
 def _row(member: Member) -> dict[str, object]:

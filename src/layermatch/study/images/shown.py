@@ -5,12 +5,13 @@ import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from layermatch.data.errors import InputError
+from layermatch.data.errors import InputError, Problems
 from layermatch.data.sample import Sample, draw
 from layermatch.io import images, read_recording
 from layermatch.io.tables import column, read_table
@@ -72,8 +73,9 @@ def choose_images(settings: ImageSettings, root: Path, seed: int) -> Shown:
         raise InputError(f"`files` has both images and {paths[pictures.index(False)]}.")
     if all(pictures):
         shown = _from_files(paths, groups, settings, seed)
-        texts = [[str(path) for path in matching([one], root)] for one in settings.files]
-        if not (listed or all(own == sorted(own) == sorted(own, key=str.lower) for own in texts)):
+        orders: list[Any] = [_by_number, str, lambda path: path, lambda path: str(path).lower()]
+        listed = listed or len(paths) == len(settings.files)
+        if not (listed or all(paths == sorted(paths, key=order) for order in orders)):
             shown = replace(shown, rows=None)
     else:
         shown = _from_recordings(paths, settings, seed)
@@ -106,6 +108,10 @@ def _from_files(
     shuffled = table.sample(frac=1, random_state=seed)
     turns = shuffled.groupby("group").cumcount().sort_values(kind="stable")
     chosen = table.loc[np.sort(turns.index[: settings.count])].sort_values("group", kind="stable")
+    problems = Problems()
+    shapes = {path: problems.attempt(images.image_shape, path) for path in chosen["file"]}
+    problems.attempt(images.check_shapes, shapes, settings.size)
+    problems.raise_any()
     arguments = list(chosen["file"]), settings.size, chosen["group"].to_numpy(str)
     step = Step("Reading images", read_files, *arguments)
     cut = f", each cut to its central square at {settings.size} pixels" if settings.size else ""

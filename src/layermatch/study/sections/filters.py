@@ -7,6 +7,7 @@ import pandas as pd
 
 from layermatch.data.errors import InputError, located
 from layermatch.networks import record
+from layermatch.networks.recurrent import is_recurrent
 from layermatch.report import charts, pictures
 from layermatch.report.section import Section, file_name
 from layermatch.report.style import task_title
@@ -103,9 +104,9 @@ def _count_filters(model: Model, layer: str) -> int:
     with located(f"Model {model.name!r}"):
         if not model.network:
             raise InputError("[filters] needs a network. Set `model` to one.")
-        shape = record(
-            model.network.call(), model.dataset.plays[0].recording, [layer], samples=[0]
-        )[layer].shape
+        if is_recurrent(network := model.network.call()):
+            raise InputError("[filters] needs a network without a state.")
+        shape = record(network, model.dataset.plays[0].recording, [layer], samples=[0])[layer].shape
         if len(shape) != 4:
             raise InputError(f"layer {layer!r} is not convolutional, so it has no filters.")
     return int(shape[1])

@@ -1,7 +1,7 @@
 """dm_control's four rodent tasks, stepped without its bookkeeping at every millisecond."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from layermatch.data.errors import unknown
 from layermatch.data.rodent import LOOKS, SENSES, TASKS, TIME_LIMITS_S
+from layermatch.data.seeds import seeded_globally
 from layermatch.worlds.rodent.camera import Camera, opengl
 from layermatch.worlds.rodent.simulator import BUILDERS, ORBS, RAT, PhysicsError, mujoco
 
@@ -32,6 +33,7 @@ class World:
     def __init__(self, task: str, seed: int, look: str = "fast") -> None:
         check_choices([task], look)
         self.task, self._look, self._random = task, look, np.random.RandomState(seed)
+        # dm_control draws mazes, and two-tap's orbs and first heading, from NumPy's global state.
         with seeded_globally(seed):
             self._stock = BUILDERS[task](self._random)
         self._rules = self._stock.task
@@ -122,14 +124,3 @@ class World:
         senses = next(e for e in entities if isinstance(e, RAT)).observables
         self._senses = [getattr(senses, name).observation_callable(physics) for name in SENSES]
         self._camera = Camera(self.model, self._look)
-
-
-@contextmanager
-def seeded_globally(seed: int) -> Iterator[None]:
-    """dm_control draws mazes, and two-tap's orbs and first heading, from NumPy's global state."""
-    before = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed % 2**32)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(before)  # noqa: NPY002
