@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from layermatch.data.errors import InputError
-from layermatch.io.tables import is_missing, numbers, read_table
+from layermatch.io.tables import is_missing, near_duplicates, numbers, read_table
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,7 @@ def _conditions(
 
 
 def _notes(types: "pd.Series[str]", names: list[str]) -> list[str]:
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        spellings.setdefault(name.casefold().strip(".,;:\0"), []).append(name)
-    alike = [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
-    notes = [f"{group} are taken as different conditions." for group in alike]
+    notes = [f"{group} are taken as different conditions." for group in near_duplicates(names)]
     if untyped := is_missing(types).sum():
         notes.append(f"{untyped} rows belong to no condition.")
     return notes

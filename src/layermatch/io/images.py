@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from layermatch.data.errors import InputError, reading
 from layermatch.data.recording import MISSING_ACTION, LazyFrames, Recording
+from layermatch.io.tables import column, is_missing, near_duplicates, read_table
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
@@ -29,6 +30,22 @@ def read_images(paths: Sequence[Path], size: int | None = None) -> Recording:
     steps, actions = np.arange(count), np.full(count, MISSING_ACTION)
     frames = LazyFrames((count, *shape), read)
     return Recording(frames, steps.astype(float), actions, np.zeros(count), steps)
+
+
+def read_listing(path: Path) -> tuple[list[Path], list[str] | None]:
+    """A table's `file` column, relative to the table, and its `group` column if it has one."""
+    table = read_table(path)
+    names = column(table, "file", path)
+    for wrong, what in [(is_missing(names), "no file"), (names.duplicated(), "a file again")]:
+        if wrong.any():
+            raise InputError(f"{path}, line {names.index[wrong][0]} names {what}.")
+    files = [path.parent / name.replace("\\", "/") for name in names]
+    if "group" not in table:
+        return files, None
+    groups = table["group"].str.normalize("NFKC")
+    if alike := near_duplicates(sorted(set(groups))):
+        raise InputError(f"{path} has the groups {alike[0]}. Spell each group in one way.")
+    return files, list(groups)
 
 
 def read_image(path: Path, size: int | None) -> NDArray[np.uint8]:

@@ -59,6 +59,14 @@ def is_missing(cells: "pd.Series[str]") -> NDArray[np.bool_]:
     return np.array([cell.lower() in MISSING for cell in cells], bool)
 
 
+def near_duplicates(names: list[str]) -> list[str]:
+    """A phrase for each set of names that differ only in case or in a mark at the end."""
+    spellings: dict[str, list[str]] = {}
+    for name in names:
+        spellings.setdefault(name.casefold().strip(".,;:\0"), []).append(name)
+    return [" and ".join(map(repr, group)) for group in spellings.values() if len(group) > 1]
+
+
 def numbers(
     table: pd.DataFrame, name: str, path: Path, *, allow_missing: bool = False
 ) -> NDArray[np.float64]:

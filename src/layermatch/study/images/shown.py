@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError, Problems
 from layermatch.data.sample import Sample, draw
 from layermatch.io import images, read_recording
-from layermatch.io.tables import column, read_table
 from layermatch.study.outputs import STATE
 from layermatch.study.schema import ImageSettings
 from layermatch.study.steps import Step
@@ -65,9 +64,7 @@ def matching(patterns: list[str], root: Path) -> list[Path]:
 def choose_images(settings: ImageSettings, root: Path, seed: int) -> Shown:
     paths, groups = matching(settings.files, root), None
     if listed := len(paths) == 1 and paths[0].suffix.lower() in _TABLES:
-        table, path = read_table(paths[0]), paths[0]
-        paths = [path.parent / name.replace("\\", "/") for name in column(table, "file", path)]
-        groups = list(table["group"]) if "group" in table else None
+        paths, groups = images.read_listing(paths[0])
     pictures = [path.suffix.lower() in images.SUFFIXES for path in paths]
     if any(pictures) and not all(pictures):
         raise InputError(f"`files` has both images and {paths[pictures.index(False)]}.")
