@@ -10,6 +10,8 @@ from layermatch.study.schema import DEFAULT_COMPONENTS
 
 _LIBRARIES = 0.8e9
 _FIGURES = 2e7
+_PASS_BYTES_A_PIXEL = 128 * 100
+"""For a batch on its way through a convolutional network."""
 _RESULT_BYTES_A_VOXEL = 400
 
 
@@ -30,6 +32,8 @@ def of_runs(plan: Plan) -> Estimate:
 def of_images(gallery: Gallery) -> Estimate:
     pairs, networks = len(gallery.shown.sample) ** 2, len(gallery.members)
     describing = 2 * max(member.activation_bytes for member in gallery.members) + 60 * pairs
+    height, width = gallery.shown.sample.recordings[0].frames.shape[1:3]
+    describing += _PASS_BYTES_A_PIXEL * height * width
     comparing, stored = 12 * networks * pairs, 8 * networks * len(gallery.roster.layers) * pairs
     return Estimate(_LIBRARIES + max(describing, comparing), _FIGURES + stored)
 

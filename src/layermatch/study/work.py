@@ -64,5 +64,5 @@ def _of_images(study: Study, root: Path, outputs: Outputs) -> Work:
         step for section in images.SECTIONS for step in problems.attempt(section, gallery) or ()
     ]
     problems.raise_any()
-    summary = [f"{len(gallery.members)} networks on {gallery.shown.description}"]
+    summary = [f"{gallery.shown.description}; networks: {len(gallery.members)}"]
     return Work(study, outputs, steps, estimates.of_images(gallery), summary, notes=gallery.notes)

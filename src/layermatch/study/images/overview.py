@@ -22,7 +22,7 @@ def steps(gallery: Gallery) -> list[Step]:
 
 def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataFrame) -> Section:
     part = Section("Images and networks")
-    part.text(f"Each of {len(networks)} networks was shown the same {what}.")
+    part.text(f"Every network was shown the same {what}.")
     part.methods.append(f"We showed each network {what}.")
     frames = sample.frames()
     tiles: mosaics.Tiles = {}
