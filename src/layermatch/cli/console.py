@@ -81,6 +81,7 @@ def reporting() -> Iterator[Display]:
     display, logger = Display(), logging.getLogger("layermatch")
     logger.setLevel(logging.INFO)
     logger.addHandler(display)
+    logger.propagate = False  # dm_control gives the root logger a handler, which would repeat us
     try:
         with display.progress, listening(display.advance):
             yield display
@@ -89,3 +90,4 @@ def reporting() -> Iterator[Display]:
         raise typer.Exit(1) from None
     finally:
         logger.removeHandler(display)
+        logger.propagate = True

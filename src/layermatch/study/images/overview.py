@@ -17,10 +17,13 @@ _EXAMPLES, _GROUPS, _PIXELS = 8, 6, 160
 def steps(gallery: Gallery) -> list[Step]:
     shown, networks = gallery.shown, pd.DataFrame(map(_row, gallery.members))
     arguments = shown.step, shown.sources, shown.description, networks.dropna(axis=1, how="all")
-    return [Step("Drawing the images", section, *arguments)]
+    agents = {m.name: m.provenance["steps"] for m in gallery.members if "gait" in m.provenance}
+    return [Step("Drawing the images", section, *arguments, agents)]
 
 
-def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataFrame) -> Section:
+def section(
+    sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataFrame, agents: dict[str, int]
+) -> Section:
     part = Section("Images and networks")
     part.text(f"Every network was shown the same {what}.")
     part.methods.append(f"We showed each network {what}.")
@@ -38,6 +41,11 @@ def section(sample: Sample, sources: pd.DataFrame, what: str, networks: pd.DataF
         part.text(
             f"Those trained on recordings had at most {trained['epochs'].max():g} epochs over "
             f"{trained['training_frames'].max():,.0f} frames. The rodent paper's had 75 epochs."
+        )
+    for name, strides in agents.items():
+        part.text(
+            f"“{name}” is an agent that learnt to steer a fixed gait over {strides:,} strides, "
+            "from a shaped reward. That is far less training than the paper's agent had."
         )
     whole = {name: "Int64" for name in ("training_steps", "training_frames") if name in networks}
     part.table("networks", "Networks", networks.astype(whole))
