@@ -26,6 +26,17 @@ def test_help_imports_nothing_heavy():
     assert "numpy" not in result.stderr
 
 
+def test_init_then_check(tmp_path):
+    block_experiment(tmp_path)
+    assert invoke("init", tmp_path).stdout == f"Study: {tmp_path}/study.toml\n"
+    assert "No problems. Expect about" in invoke("check", tmp_path / "study.toml").stdout
+
+
+def test_layers_lists_names_and_shapes():
+    rows = [line.split() for line in invoke("layers", "pong").stdout.splitlines()]
+    assert ["conv3", "Sequential", "64", "x", "7", "x", "7", "3,136"] in rows
+
+
 def test_run_prints_where_the_report_is(tmp_path):
     block_experiment(tmp_path)
     result = invoke("run", write_study(tmp_path, BLOCK_STUDY))

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import TASKS
+from scipy.stats import ttest_rel
 
 from layermatch.data.rodent import ACTUATORS, SENSES, TIME_LIMITS_S
 from layermatch.training.actor_critic import PolicyRecipe
@@ -90,6 +91,16 @@ def test_the_agent_needs_its_own_frames_to_find_the_orb():
     own, seen = score_episode(agent, gait, "two_tap", 0)
     blind, _ = score_episode(agent, gait, "two_tap", 0, seen[:1])
     assert own > 60 > blind
+
+
+def test_the_summary_pairs_each_control_with_the_agent():
+    from layermatch.worlds.rodent.evaluating import Evaluation
+
+    returns = {"agent": [10, 30, 50], "prior": [9, 28, 47]}
+    _, prior = Evaluation({"maze": returns}, {}).summary().to_dict("records")
+    interval = ttest_rel(*returns.values()).confidence_interval()
+    assert (prior["return"], prior["lead"]) == (28, 2)
+    assert (prior["lead_low"], prior["lead_high"]) == pytest.approx(interval)
 
 
 def test_collecting_is_repeatable_and_leaves_the_global_seed_alone():

@@ -39,8 +39,9 @@ def section(
     if "epochs" in networks:
         trained = networks[networks["epochs"] > 0]
         part.text(
-            f"Those trained on recordings had at most {trained['epochs'].max():g} epochs over "
-            f"{trained['training_frames'].max():,.0f} frames. The rodent paper's had 75 epochs."
+            "The networks that were trained on recordings had at most "
+            f"{trained['epochs'].max():.1f} epochs over {trained['training_frames'].max():,.0f} "
+            "frames. The rodent paper's had 75 epochs."
         )
     for name, strides in agents.items():
         part.text(
@@ -69,5 +70,5 @@ def _row(member: Member) -> dict[str, object]:
     if not (steps and settings):
         return row | {"training_steps": steps}
     frames = settings["frames"]
-    epochs = round(steps / -(-frames // settings["batch_size"]), 1)
+    epochs = steps / -(-frames // settings["batch_size"])
     return row | {"training_steps": steps, "epochs": epochs, "training_frames": frames}
