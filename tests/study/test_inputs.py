@@ -10,7 +10,7 @@ from layermatch.data.errors import InputError
 from layermatch.io import write_recording
 from layermatch.study import run_study
 from layermatch.study.inputs import read_inputs
-from layermatch.study.schema import load_study
+from layermatch.study.loading import load_study
 
 PLAY = '\n[recordings]\nfiles = "*.h5"\n'
 

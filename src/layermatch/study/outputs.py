@@ -8,6 +8,7 @@ from pathlib import Path
 
 from layermatch.data.errors import InputError, reading
 from layermatch.io.atomic import atomic
+from layermatch.io.locks import sweep
 from layermatch.study.digests import content_digest
 
 STATE, REPORT = ".layermatch", "report.html"
@@ -64,6 +65,7 @@ class Outputs:
         for name in set(leftover) - set(spared):
             (self.folder / name).unlink()
         for name in changed:
+            sweep((self.folder / name).parent, Path(name).name)
             with atomic(self.folder / name) as scratch:
                 scratch.write_bytes(files[name])
         self._note(spared | {name: [digest] for name, digest in digests.items()})

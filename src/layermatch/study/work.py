@@ -8,10 +8,11 @@ from layermatch.study import estimates, images
 from layermatch.study.estimates import Estimate
 from layermatch.study.images.gallery import Gallery
 from layermatch.study.inputs import read_inputs
+from layermatch.study.loading import load_study
 from layermatch.study.methods import describe_inputs
 from layermatch.study.outputs import Outputs
 from layermatch.study.plan import Plan
-from layermatch.study.schema import Study, load_study
+from layermatch.study.schema import Study
 from layermatch.study.sections import SECTIONS
 from layermatch.study.steps import Step
 
