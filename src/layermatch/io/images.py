@@ -36,7 +36,8 @@ def read_listing(path: Path) -> tuple[list[Path], list[str] | None]:
     """A table's `file` column, relative to the table, and its `group` column if it has one."""
     table = read_table(path)
     names = column(table, "file", path)
-    for wrong, what in [(is_missing(names), "no file"), (names.duplicated(), "a file again")]:
+    repeated = names.duplicated().to_numpy(bool)
+    for wrong, what in [(is_missing(names), "no file"), (repeated, "a file again")]:
         if wrong.any():
             raise InputError(f"{path}, line {names.index[wrong][0]} names {what}.")
     files = [path.parent / name.replace("\\", "/") for name in names]

@@ -83,7 +83,7 @@ def values_on(path: Path, target: pd.DataFrame) -> NDArray[Any]:
 
 def read_mask(path: Path, target: pd.DataFrame) -> NDArray[np.bool_]:
     """A GIFTI mask speaks of its own hemisphere only."""
-    return np.nan_to_num(values_on(path, target), nan=kind_of(path) == "gifti").astype(bool)
+    return np.asarray(np.nan_to_num(values_on(path, target), nan=kind_of(path) == "gifti"), bool)
 
 
 def label_names(path: Path) -> dict[int, str]:
