@@ -14,6 +14,8 @@ from layermatch.io.images import read_images
 from layermatch.study import check_study, demos, run_study
 from layermatch.study.images.layers import describe
 from layermatch.study.images.probes import probe
+from layermatch.study.images.shown import choose_images
+from layermatch.study.schema import ImageSettings
 
 NETWORKS = """
 import torch
@@ -197,3 +199,14 @@ def test_check_finds_every_bad_image_and_leaves_out_dead_voxels(tmp_path):
         InputError, match=r"2 problems:\n.*03.png cannot.*\n.*20.png.*differ in size"
     ):
         check_study(study)
+
+
+@pytest.mark.usefixtures("pixels")
+def test_groups_are_whole_paths_through_links_and_never_our_figures(tmp_path):
+    (tmp_path / "more").mkdir()
+    (tmp_path / "more/red").symlink_to((tmp_path / "pictures/blue").rename(tmp_path / ".kept"))
+    for folder in ("old_results/.layermatch", "old_results/figures"):
+        (tmp_path / folder).mkdir(parents=True)
+    Image.new("RGB", (8, 8)).save(tmp_path / "old_results/figures/rdms.png")
+    shown = choose_images(ImageSettings(files=".", count=21), tmp_path, seed=0)
+    assert shown.sources["group"].value_counts().to_dict() == {"pictures/red": 11, "more/red": 10}
