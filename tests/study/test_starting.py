@@ -44,9 +44,7 @@ def test_an_fmriprep_folder_needs_only_its_network_named(real_data, pong, tmp_pa
     assert 'also here: "T1w"' in study.read_text()
     with pytest.raises(InputError, match="name the `network`"):
         check_study(study)
-    study.write_text(
-        study.read_text().replace('network = ""', 'network = "agent"\nbasis_frames = 200')
-    )
+    study.write_text(study.read_text().replace('network = ""', 'network = "agent"'))
     assert check_study(study).summary == [
         "sub-01_task-pong: 3 runs, 7,200 frames, 88 volumes, 64 voxels"
     ]
