@@ -1,24 +1,18 @@
-import os
-import shutil
-import subprocess
 import sys
 import threading
-import time
 from collections import deque
-from contextlib import contextmanager, nullcontext
-from importlib.util import find_spec
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
 from ale_py import roms
-from helpers import brain_map, convolved, save_image, write_study
-from typer.testing import CliRunner
+from helpers import BLOCK_STUDY, brain_map, convolved, save_image, write_study
+from scanner_runs import FIRST, entries, invoke, names, until
 
-from layermatch.cli import app
 from layermatch.data.errors import InputError
-from layermatch.io import journal, read_recording
+from layermatch.io import journal
 from layermatch.io.events import read_events
 from layermatch.study import run_study
 from layermatch.worlds.atari import scanner
@@ -28,7 +22,6 @@ from layermatch.worlds.atari.scanner.buttons import ButtonBox
 from layermatch.worlds.atari.scanner.schedule import next_game
 
 NOOP, RIGHT, LEFT, DOWNLEFT, RIGHTFIRE, LEFTFIRE = 0, 3, 4, 9, 11, 12
-FIRST = "sub-01_task-pong_run-01"
 
 
 class Scripted:
@@ -80,14 +73,6 @@ def crashed(folder):
     with pytest.raises(RuntimeError, match="crash"):
         played(folder, tap("pulse", 0), tap("crash", 0.495))
     return folder / f"{FIRST}_play.journal"
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(app, ["play", *map(str, arguments)])
-
-
-def names(folder):
-    return sorted(path.name for path in folder.iterdir())
 
 
 def test_a_run_is_logged_on_the_first_pulses_clock(tmp_path):
@@ -261,20 +246,6 @@ def test_a_damaged_journal_gives_its_whole_entries_and_is_kept(tmp_path, damage,
     assert path.with_suffix(".journal.damaged-1").read_bytes() == damaged
 
 
-def entries(path, kind):
-    found = journal.read_journal(path, saving.SCREEN_SHAPE).entries if path.exists() else []
-    return [entry for entry in found if entry["kind"] == kind]
-
-
-def until(condition, process=None):
-    """The deadline only keeps a broken test from hanging."""
-    deadline = time.monotonic() + 300
-    while not condition():
-        assert process is None or process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_a_stalled_disk_holds_up_nothing_and_a_full_one_is_reported(tmp_path, monkeypatch):
     stalled, released, path = threading.Event(), threading.Event(), tmp_path / "journal"
 
@@ -315,18 +286,6 @@ def test_mistakes_are_refused(tmp_path, monkeypatch, arguments, message):
     assert message in result.output
 
 
-STUDY = """
-[recordings]
-files = "*_play.h5"
-[bold]
-files = "*_bold.nii.gz"
-[encoding]
-resamples = 1000
-[models.task]
-events = "*_events.tsv"
-"""
-
-
 def test_a_study_finds_the_buttons_in_bold_named_as_in_bids(tmp_path):
     rng, pulses = np.random.default_rng(0), [tap("pulse", 3 + n) for n in range(44)]
     for run, onsets in enumerate([np.array([6, 19, 30]), np.array([9, 17, 33])], 1):
@@ -337,131 +296,7 @@ def test_a_study_finds_the_buttons_in_bold_named_as_in_bids(tmp_path):
             lambda t, on=onsets: ((t[:, None] >= on) & (t[:, None] < on + 3)).sum(1), range(44)
         )
         save_image(tmp_path / f"sub-01_ses-1_task-pong_run-{run}_bold.nii.gz", data, tr=1.0)
-    report = run_study(write_study(tmp_path, STUDY))
+    report = run_study(write_study(tmp_path, '[recordings]\nfiles = "*_play.h5"' + BLOCK_STUDY))
     [path] = report.parent.glob("maps/*_r.nii.gz")
     scores = brain_map(report, path.name.removesuffix(".nii.gz"))
     assert scores[0].min() > 0.8 > 0.3 > scores[1:].mean()
-
-
-def require(present, advice):
-    if not present:
-        required = os.environ.get("LAYERMATCH_TEST_SYSTEM") == "required"
-        (pytest.fail if required else pytest.skip)(advice)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("--trigger 4", "'4' is both fire and pulse"),
-        ("--buttons 1,2,3,escape", "both fire and abort"),
-        ("--trigger five", "Unknown key 'five'"),
-        ("--monitor 9", "the monitors are 0 to 0"),
-    ],
-)
-def test_keys_and_monitors_are_checked(tmp_path, monkeypatch, arguments, message):
-    require(find_spec("pygame"), "Run: pip install '.[play]'")
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    result = invoke("-p", "01", "-o", tmp_path, *arguments.split())
-    assert (result.exit_code, names(tmp_path)) == (1, [])
-    assert message in result.output
-
-
-def test_the_window_draws_the_frame_and_closing_it_aborts(monkeypatch):
-    require(find_spec("pygame"), "Run: pip install '.[play]'")
-    import pygame
-
-    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    frame = np.zeros(saving.SCREEN_SHAPE, np.uint8)
-    frame[:105, 80:] = 200, 100, 0
-    with scanner.open_window(scanner.Keys(), windowed=True) as window:
-        window.show_frame(frame)
-        shown = pygame.surfarray.array3d(pygame.display.get_surface())
-        assert (shown[402:, :298] == (200, 100, 0)).all()
-        assert not shown[:398].any()
-        assert not shown[:, 302:].any()
-        pygame.event.post(pygame.event.Event(pygame.QUIT))
-        assert ("abort", True) in window.poll()
-
-
-@pytest.fixture(scope="module")
-def display():
-    """The environment of a program that runs on an X server of these tests' own."""
-    require(find_spec("pygame"), "Run: pip install '.[play]'")
-    require(shutil.which("Xvfb") and shutil.which("xdotool"), "Run: apt install xvfb xdotool")
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-screen",
-        "0",
-        "320x240x24",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            number = int(server.stdout.readline())
-            yield os.environ | {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11"}
-        finally:
-            server.terminate()
-
-
-@contextmanager
-def playing(display, folder, *arguments):
-    """A real run that is waiting for its trigger, its journal, and a function that types."""
-
-    def send(keys):
-        subprocess.run(["xdotool", *keys.split()], env=display, check=True)
-
-    command = [sys.executable, "-m", "layermatch", "play", "-p", "01", "--games", "pong"]
-    command += ["-o", folder, "--before-s", "0", *arguments]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, env=display, **pipes) as process:
-        try:
-            path = folder / f"{FIRST}_play.journal"
-            until(lambda: entries(path, "run"), process)
-            yield process, path, send
-        finally:
-            process.kill()
-
-
-def test_injected_keys_play_a_real_window(display, tmp_path):
-    with playing(display, tmp_path, "--buttons", "b,y,g,r", "--trigger", "t") as started:
-        process, path, send = started
-
-        def see(action):
-            until(lambda: any(e["action"] == action for e in entries(path, "frame")), process)
-
-        send("key 5 t")
-        see(NOOP)
-        send("key --delay 0 b")
-        see(LEFT)
-        send("keydown y")
-        see(RIGHT)
-        send("key --delay 10 t t t t")
-        frames = len(entries(path, "frame"))
-        until(lambda: len(entries(path, "frame")) > frames + 5, process)
-        send("key Escape keyup y")
-        output, errors = process.communicate(timeout=300)
-    assert process.returncode == 0, errors
-    play = read_recording(tmp_path / f"{FIRST}_play.h5")
-    assert (len(play.pulses_s), play.pulses_s[0], play.info["aborted"]) == (5, 0, True)
-    assert (play.actions[np.argmax(play.actions == RIGHT) :] == RIGHT).all()
-    assert f"{len(play)} frames, {play.info['late_frames']} late" in output
-
-
-def test_the_same_command_recovers_a_killed_run(display, tmp_path):
-    with playing(display, tmp_path, "--windowed") as (process, path, send):
-        send("key 5 5")
-        until(lambda: len(entries(path, "pulse")) == 2 and entries(path, "frame")[20:], process)
-        assert "still being written" in invoke("-p", "01", "-o", tmp_path).output
-        seen_s = [entry["time_s"] for entry in entries(path, "frame")]
-        process.kill()
-        process.wait()
-    assert "aborted, recovered" in invoke("-p", "01", "-o", tmp_path).output
-    play = read_recording(tmp_path / f"{FIRST}_play.h5")
-    assert (play.times_s[: len(seen_s)].tolist(), len(play.pulses_s)) == (seen_s, 2)
-    assert play.frames[-1].any()
-    assert "play" in read_events(tmp_path / f"{FIRST}_events.tsv").amplitudes
-    assert scanner.next_run(tmp_path, "01", games=["pong"]).name.endswith("run-02")
