@@ -133,7 +133,8 @@ def _with_hemispheres(files: Sequence[RunFile]) -> list[RunFile]:
     lefts = (path for path in paths if parse_entities(path.name).get("hemi") == "L")
     rights = {path: path.with_name(path.name.replace("hemi-L", "hemi-R")) for path in lefts}
     rights = {left: right for left, right in rights.items() if right in paths}
-    kept = [file for file in files if file.path not in set(rights.values())]
+    joined = set(rights.values())
+    kept = [file for file in files if file.path not in joined]
     return [replace(f, others=(rights[f.path],)) if f.path in rights else f for f in kept]
 
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import nn
 
 from layermatch.analysis import geometry, rsa
-from layermatch.analysis.arrays import finite_matrix
-from layermatch.analysis.components import ComponentFitter
+from layermatch.analysis.arrays import finite_matrix, varies
+from layermatch.analysis.components import fit_basis
 from layermatch.data.device import choose_device
 from layermatch.data.errors import located
 from layermatch.data.sample import Sample
@@ -92,7 +92,7 @@ def thumbnail(rdm: rsa.RDM | None) -> NDArray[Any]:
 def describe(x: NDArray[Any], device: str, *, last: bool) -> Layer:
     patterned = np.flatnonzero(x.min(1) < x.max(1))
     flat, correlation, euclidean, dimensions = len(x) - len(patterned), None, None, None
-    if varied := (x.min(0) < x.max(0)).any():
+    if varied := varies(x).any():
         euclidean = rsa.rdm(x, "euclidean", device=device)
         narrow = x.shape[1] < len(x)
         dimensions = geometry.dimensionality(x if narrow else euclidean, share=SHARE, device=device)
@@ -106,7 +106,5 @@ def describe(x: NDArray[Any], device: str, *, last: bool) -> Layer:
 def _narrowed(x: NDArray[Any]) -> NDArray[np.float32]:
     if x.shape[1] <= PROBE_FEATURES:
         return x.astype(np.float32)
-    fitter = ComponentFitter()
-    fitter.add(x)
-    basis = fitter.basis(PROBE_FEATURES)
+    basis = fit_basis([x], PROBE_FEATURES)
     return np.asarray((x - basis.mean) @ basis.components.T, np.float32)
