@@ -33,6 +33,12 @@ def finite_matrix(values: Any, name: str) -> NDArray[Any]:
     return matrix
 
 
+def row_blocks(matrix: NDArray[Any] | torch.Tensor) -> list[slice]:
+    """Slices of its rows, each small enough to stay in a processor's cache."""
+    size = max(16, 2**18 // matrix.shape[1])
+    return [slice(start, start + size) for start in range(0, len(matrix), size)]
+
+
 def varies(matrix: NDArray[Any]) -> NDArray[np.bool_]:
     """Which columns are finite throughout and not constant."""
     low, high = matrix.min(0), matrix.max(0)

@@ -8,8 +8,9 @@ import torch
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
 
-from layermatch.analysis.products import add_products, symmetric
+from layermatch.analysis.products import add_products, mirror
 from layermatch.data.basis import Basis
+from layermatch.data.device import matmul
 from layermatch.data.errors import InputError
 
 # Float32 products cannot tell a component below this share of the first one from rounding error.
@@ -46,13 +47,13 @@ class ComponentFitter:
             raise InputError("Components need at least two samples, and only finite values.")
         offset = self._sum / self.count
         if self.count > len(offset):
-            scatter = symmetric(self._fold()).addr_(offset, offset, alpha=-self.count)
+            scatter = mirror(self._fold()).addr(offset, offset, alpha=-self.count)
             values, vectors = _leading(scatter, n_components)
         else:
             rows = torch.cat(self._rows).sub_(offset.float())
-            scatter = symmetric(add_products(offset.new_zeros(self.count, self.count), rows.T))
+            scatter = mirror(add_products(offset.new_zeros(self.count, self.count), rows))
             values, weights = _leading(scatter, n_components)
-            vectors = (rows.T @ weights.float()) / values.sqrt()
+            vectors = matmul(weights.T.float(), rows).T / values.sqrt()
         explained = (values / scatter.trace()).cpu().numpy()
         vectors *= vectors.gather(0, vectors.abs().argmax(0, keepdim=True)).sign()
         mean, components = (x.float().cpu().numpy() for x in (self._origin + offset, vectors.T))
@@ -65,7 +66,7 @@ class ComponentFitter:
             block = [self._rows.pop()]
             while self._rows and sum(map(len, block)) < _BLOCK:
                 block.append(self._rows.pop())
-            add_products(self._products, torch.cat(block))
+            add_products(self._products, torch.cat(block).T.contiguous())
         return self._products
 
 

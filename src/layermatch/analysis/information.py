@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.spatial import KDTree
 from scipy.special import digamma, entr
 
 from layermatch.analysis.arrays import finite_matrix, varies
+from layermatch.analysis.neighbours import kraskov, ross
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
+from layermatch.data.workers import in_threads
 
 Values = NDArray[np.float64]
 Codes = NDArray[np.intp]
 _JITTER = 1e-10
+_UNITS_AT_ONCE = 256
 
 
 def mutual_information(
@@ -33,9 +35,15 @@ def mutual_information(
         raise InputError(f"`neighbours` must be from 1 to {len(units) - 1}, but is {neighbours}.")
     noise = _JITTER * np.random.default_rng(seed).standard_normal((2, len(units)))
     y = _codes(target) if discrete else _spread(finite_matrix(target, "target")[:, 0], noise[1])
-    result = np.full(units.shape[1], np.nan)
-    for unit in track(np.flatnonzero(varies(units)).tolist(), "units"):
-        result[unit] = max(0, _of_unit(units[:, unit], y, noise[0], neighbours))
+    result, alive = np.full(units.shape[1], np.nan), np.flatnonzero(varies(units))
+    psi = digamma(np.arange(len(units) + 1))
+
+    def estimate(unit: int) -> float:
+        return max(0, _of_unit(np.ascontiguousarray(units[:, unit]), y, noise[0], neighbours, psi))
+
+    for start in track(range(0, len(alive), _UNITS_AT_ONCE), "units"):
+        batch = alive[start : start + _UNITS_AT_ONCE]
+        result[batch] = list(in_threads(estimate, batch.tolist()))
     return result
 
 
@@ -52,51 +60,31 @@ def label_information(a: ArrayLike, b: ArrayLike) -> float:
     return entropy(first) + entropy(second) - entropy(joint) - float(bias)
 
 
-def _of_unit(x: NDArray[Any], y: NDArray[Any], noise: Values, k: int) -> float:
+def _of_unit(x: NDArray[Any], y: NDArray[Any], noise: Values, k: int, psi: Values) -> float:
     """By the chain rule: whether the unit is at rest, and then its value when it is not."""
-    values, counts = np.unique(x, return_counts=True)
-    discrete, total = y.dtype.kind == "i", 0.0
-    active = x != values[counts.argmax()] if counts.max() > k else np.ones(len(x), bool)
-    if not active.all():
-        total = label_information(active, y) if discrete else _ross(y, active.astype(np.intp), k)
-    if active.sum() > k:
-        spread = _spread(x[active], noise[active])
-        total += active.mean() * (_ross if discrete else _kraskov)(spread, y[active], k)
+    ordered, discrete, total, share = np.sort(x), y.dtype.kind == "i", 0.0, 1.0
+    if (ordered[k:] == ordered[:-k]).any():
+        values, counts = np.unique(ordered, return_counts=True)
+        active = x != values[counts.argmax()]
+        total = label_information(active, y) if discrete else _ross(y, active * 1, k, psi)
+        x, y, noise, share = x[active], y[active], noise[active], active.mean()
+    if len(x) > k:
+        total += share * (_ross if discrete else _kraskov)(_spread(x, noise), y, k, psi)
     return total
 
 
-def _ross(x: Values, classes: Codes, k: int) -> float:
+def _ross(x: Values, classes: Codes, k: int, psi: Values) -> float:
     """One continuous variable and one of classes. A class of one sample is left out."""
-    sizes = np.bincount(classes)
-    x, classes = x[sizes[classes] > 1], classes[sizes[classes] > 1]
-    if not len(x):
-        return 0.0
-    everything, total = np.sort(x), 0.0
-    for label in np.flatnonzero(sizes > 1):
-        own, rank = np.sort(x[classes == label]), min(k, sizes[label] - 1)
-        padded, n = np.pad(own, rank, constant_values=(-np.inf, np.inf)), len(own)
-        # The nearest neighbours lie side by side, so the best window around a point holds them.
-        reaches = [
-            np.maximum(own - padded[left : left + n], padded[left + rank : left + rank + n] - own)
-            for left in range(rank + 1)
-        ]
-        closer = _closer(everything, own, np.min(reaches, axis=0))
-        total += n * (digamma(rank) - digamma(n)) - digamma(closer).sum()
-    return float(digamma(len(x)) + total / len(x))
+    order = np.argsort(x)
+    if 1 in (sizes := np.bincount(classes)):
+        order = order[sizes[classes[order]] > 1]
+    return ross(x[order], classes[order], k, psi) if len(order) else 0.0
 
 
-def _kraskov(x: Values, y: Values, k: int) -> float:
-    points = np.column_stack([x, y / y.std()])
-    radius = KDTree(points, balanced_tree=False).query(points, [k + 1], p=np.inf)[0][:, 0]
-    counts = [_closer(np.sort(axis), axis, radius) for axis in points.T]
-    return float(digamma(len(x)) + digamma(k) - digamma(counts).sum() / len(x))
-
-
-def _closer(ordered: Values, centres: Values, radius: Values) -> NDArray[np.intp]:
-    """How many values lie strictly within `radius` of each centre, the centre included."""
-    inside = radius - 4 * np.spacing(np.abs(centres) + radius)
-    above = np.searchsorted(ordered, centres + inside, side="right")
-    return np.asarray(np.maximum(1, above - np.searchsorted(ordered, centres - inside)))
+def _kraskov(x: Values, y: Values, k: int, psi: Values) -> float:
+    order = np.argsort(x)
+    scaled = y[order] / y.std()
+    return kraskov(x[order], scaled, np.argsort(scaled), k, psi)
 
 
 def _spread(values: NDArray[Any], noise: Values) -> Values:

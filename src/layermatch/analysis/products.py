@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from layermatch.data.device import matmul
+
 _STRIP = 256
 _ROWS_AT_ONCE = 2048
 
@@ -20,16 +22,17 @@ def centred_blocks(matrix: NDArray[Any], device: torch.device) -> Iterator[Tenso
 
 
 def add_products(total: Tensor, rows: Tensor) -> Tensor:
-    """Add rows'rows to the upper triangle of `total`."""
-    for start in range(0, rows.shape[1], _STRIP):
+    """Add the inner products of `rows` with each other to the upper triangle of `total`."""
+    for start in range(0, len(rows), _STRIP):
         strip = slice(start, start + _STRIP)
-        total[strip, start:] += rows[:, strip].T @ rows[:, start:]
+        total[strip, start:] += matmul(rows[strip], rows[start:].T)
     return total
 
 
-def symmetric(upper: Tensor) -> Tensor:
-    full = upper.triu()
-    for start in range(0, len(full), _STRIP):
-        strip = slice(start, start + _STRIP)
-        full[start:, strip] += upper[strip, start:].triu(1).T
-    return full
+def mirror(upper: Tensor) -> Tensor:
+    """Copy the upper triangle into the lower one, in place."""
+    for start in range(0, len(upper), _STRIP):
+        strip, after = slice(start, start + _STRIP), slice(start + _STRIP, None)
+        upper[strip, strip] = upper[strip, strip].triu() + upper[strip, strip].triu(1).T
+        upper[after, strip] = upper[strip, after].T
+    return upper

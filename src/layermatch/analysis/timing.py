@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import gammainc
+from scipy.special import factorial
 from torch import Tensor
 
 from layermatch.data.basis import Basis
+from layermatch.data.device import matmul
 
 Seconds = NDArray[np.float64]
 HRF_LENGTH_S = 32.0
@@ -40,8 +41,11 @@ def lag(delay_s: float, tr_s: float) -> Kernel:
 def hrf() -> Kernel:
     """SPM's canonical response: a gamma of shape 6, less a sixth of one of shape 16."""
 
+    # With a whole shape n, a gamma's area beyond t is the first n terms of e^t, over e^t.
+    terms = (((np.arange(16) < 6) - 1 / 6) / factorial(np.arange(16)))[::-1]
+
     def area(t: Any) -> Any:
-        return gammainc(6, t) - gammainc(16, t) / 6
+        return terms[-1] - np.exp(-t) * np.polyval(terms, t)
 
     return Kernel(lambda t: area(np.clip(t, 0, HRF_LENGTH_S)) / area(HRF_LENGTH_S), 0, HRF_LENGTH_S)
 
@@ -65,12 +69,16 @@ class VolumeSampler:
         steps = slice(self._done, self._done + len(next(iter(batch.values()))))
         rows, weights = self._weights(self.starts_s[steps], self.ends_s[steps])
         self._done = steps.stop
+        mixing, few = _factored(weights) if bases else (weights, weights)
         for name, values in batch.items():
             values = values.to(torch.promote_types(values.dtype, torch.float32))
-            matrix = weights.to(values)
-            sums = _weighted_sums(matrix, values)
             if bases and name in bases:
+                matrix = few.to(values)
+                sums = _weighted_sums(matrix, values)
                 sums = bases[name].project(sums, matrix.sum(1, keepdim=True))
+                sums = mixing.to(sums) @ sums
+            else:
+                sums = _weighted_sums(weights.to(values), values)
             if name not in self._totals:
                 size = len(self.kernels) * len(self.times_s)
                 self._totals[name] = sums.new_zeros(size, sums.shape[1])
@@ -124,9 +132,17 @@ def events_to_volumes(
     )
 
 
+def _factored(weights: Tensor) -> tuple[Tensor, Tensor]:
+    """Two matrices with this product. The HRF is smooth, so the second has far fewer rows."""
+    left, sizes, right = torch.linalg.svd(weights, full_matrices=False)
+    kept = sizes > 1e-9 * sizes[:1]
+    return left[:, kept] * sizes[kept], right[kept]
+
+
 def _weighted_sums(weights: Tensor, values: Tensor) -> Tensor:
     """Rows x flattened units. Channels-last input is summed as it lies in memory."""
     if values.ndim == 4 and not values.is_contiguous():
-        sums: Tensor = torch.tensordot(weights, values.movedim(1, -1), 1)
+        moved = values.movedim(1, -1)
+        sums = _weighted_sums(weights, moved.contiguous()).reshape(len(weights), *moved.shape[1:])
         return sums.movedim(-1, 1).flatten(1)
-    return weights @ values.reshape(len(values), -1)
+    return matmul(weights, values.reshape(len(values), -1))

@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from layermatch.data.device import matmul
+
 
 @dataclass(frozen=True, eq=False)
 class Basis:
@@ -23,4 +25,4 @@ class Basis:
         mean, components = (
             torch.from_numpy(x).to(values.device) for x in (self.mean, self.components)
         )
-        return (values.flatten(1) * 1.0 - weight * mean).float() @ components.T
+        return matmul((values.flatten(1) * 1.0 - weight * mean).float(), components.T)

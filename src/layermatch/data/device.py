@@ -1,12 +1,17 @@
-"""Where tensors live."""
+"""Where tensors live, and what is fastest there."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, cast
 
 import torch
+from torch import Tensor
 
 from layermatch.data.errors import InputError
 
 Device = str | torch.device | None
+_ONEDNN_FROM = 2**22 if torch.backends.mkldnn.is_available() else torch.inf
+"""Multiplications in a product."""
 
 
 def choose_device(device: Device = None) -> torch.device:
@@ -19,6 +24,22 @@ def choose_device(device: Device = None) -> torch.device:
     if match[0] != "cpu" and int(match[1] or 0) >= torch.cuda.device_count():
         raise InputError(f"Device {device!r} was asked for, but torch sees no such GPU. Use 'cpu'.")
     return torch.device(device)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b` for two matrices, without a gradient. On AMD's CPUs oneDNN is twice as fast."""
+    if not (a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM):
+        return a @ b
+    weight = b.T if b.T.is_contiguous() else b.contiguous().T
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(a, weight, None, "none", [], "")
+    return product
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[Any]:
+    """A GPU's convolutions otherwise round to ten bits, and would disagree with a CPU's."""
+    if device.type != "cuda":
+        return nullcontext()
+    return cast(AbstractContextManager[Any], torch.backends.cudnn.flags(True, allow_tf32=False))
 
 
 def precision(device: torch.device, mixed: bool) -> torch.autocast:

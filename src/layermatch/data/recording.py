@@ -1,5 +1,6 @@
 """One run of play: frames and what happened at each of them."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 
 from layermatch.data.errors import InputError
 
+_READING = threading.RLock()
+"""Readers keep a place in their file, so threads take turns."""
 MISSING_ACTION = -1
 DURATIONS = "duration_s"
 """A signal for frames that may leave the screen before the next one comes."""
@@ -27,7 +30,9 @@ class LazyFrames:
     def __getitem__(self, key: Any) -> NDArray[np.uint8]:
         first, *rest = key if isinstance(key, tuple) else (key,)
         indices = np.arange(len(self))[first]
-        frames = self.read(np.ravel(indices)).reshape(*np.shape(indices), *self.shape[1:])
+        with _READING:
+            frames = self.read(np.ravel(indices))
+        frames = frames.reshape(*np.shape(indices), *self.shape[1:])
         return frames[(*[slice(None)] * np.ndim(indices), *rest)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

@@ -3,8 +3,10 @@
 import ctypes
 import platform
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import torch
 from joblib import Parallel, delayed
 
 from layermatch.data.progress import track
@@ -27,6 +29,20 @@ def in_parallel(
     results = pool(delayed(function)(*job) for job in jobs)
     for _, result in zip(track(jobs, label), results, strict=True):
         yield result
+
+
+def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """`function(item)` for each item, in order, with torch's threads working on one item each."""
+    threads = torch.get_num_threads()
+    if min(threads, len(items)) < 2:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def _keep_memory() -> None:

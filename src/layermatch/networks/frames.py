@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import gcd
 
 import cv2
 import numpy as np
@@ -14,8 +15,9 @@ from layermatch.data.recording import Recording
 Preprocess = Callable[[Recording, NDArray[np.intp]], Tensor]
 """Gives the network's input for the frames at some indices."""
 
-Image = NDArray[np.uint8]
-_STACKS_AT_ONCE = 64
+Images = NDArray[np.uint8]
+Places = NDArray[np.intp] | list[int]
+_AT_ONCE = 144
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Picture:
         """Frames x RGB x size x size, as uint8."""
         frames = recording.frames[indices]
         if frames.shape[1:3] != (self.size, self.size):
-            frames = np.stack([_resized(frame, self.size) for frame in frames])
+            frames = _resized(frames, self.size)
         return torch.from_numpy(frames).permute(0, 3, 1, 2)
 
 
@@ -61,28 +63,22 @@ class FrameStack:
         frames = np.maximum(indices[:, None] - self.spacing * np.arange(self.history)[::-1], first)
         shown, place = np.unique(frames, return_inverse=True)
         screens = self._screens(recording, shown)
-        stacks = np.empty((len(indices), self.size, self.size, self.history), np.uint8)
-        for stack, members in zip(stacks, place.reshape(frames.shape).tolist(), strict=True):
-            cv2.merge([screens[member] for member in members], stack)
+        planes = [screens[at].reshape(-1, self.size) for at in place.reshape(frames.shape).T]
+        stacks = cv2.merge(planes).reshape(len(indices), self.size, self.size, self.history)
         return torch.from_numpy(stacks).permute(0, 3, 1, 2)
 
-    def prepare(self, frame: Image) -> Image:
-        """What is done to each frame before two are pooled."""
-        return _grey(frame)
+    def screens(self, frames: Images, shown: Places, before: Places) -> Images:
+        """Small screens of the `shown` frames, each pooled with the one `before` it."""
+        grey = _grey(frames)
+        return _resized(np.maximum(grey[shown], grey[before]), self.size)
 
-    def screen(self, frame: Image, previous: Image) -> Image:
-        """One small screen from a prepared frame and the one before it."""
-        return _resized(np.maximum(frame, previous) if self.max_pool else frame, self.size)
-
-    def _screens(self, recording: Recording, shown: NDArray[np.intp]) -> list[NDArray[np.uint8]]:
+    def _screens(self, recording: Recording, shown: NDArray[np.intp]) -> Images:
         before = np.maximum(shown - self.max_pool, recording.episode_starts[shown])
         screens = []
-        for start in range(0, len(shown), _STACKS_AT_ONCE):
-            pairs = np.stack([shown, before], 1)[start : start + _STACKS_AT_ONCE]
+        for pairs in np.array_split(np.stack([shown, before], 1), len(shown) // _AT_ONCE + 1):
             needed, place = np.unique(pairs, return_inverse=True)
-            ready = [self.prepare(frame) for frame in recording.frames[needed]]
-            screens += [self.screen(ready[a], ready[b]) for a, b in place.reshape(-1, 2).tolist()]
-        return screens
+            screens.append(self.screens(recording.frames[needed], *place.reshape(-1, 2).T))
+        return np.concatenate(screens)
 
 
 @dataclass(frozen=True)
@@ -100,13 +96,11 @@ class WrappedStack(FrameStack):
         stacks[torch.from_numpy(early & self.blank_start)] = 0
         return stacks
 
-    def prepare(self, frame: Image) -> Image:
-        return frame
-
-    def screen(self, frame: Image, previous: Image) -> Image:
+    def screens(self, frames: Images, shown: Places, before: Places) -> Images:
+        pooled = np.maximum(frames[shown], frames[before])
         if self.resize_first:
-            return _grey(super().screen(frame, previous))
-        return _resized(_grey(np.maximum(frame, previous)), self.size)
+            return _grey(_resized(pooled, self.size))
+        return _resized(_grey(pooled), self.size)
 
 
 @dataclass(frozen=True)
@@ -142,11 +136,24 @@ class Normalised:
         return Picture(self.size) if self.size else None
 
 
-def _grey(frame: Image) -> Image:
-    return np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), np.uint8)
+def _grey(frames: Images) -> Images:
+    tall = cv2.cvtColor(frames.reshape(-1, *frames.shape[2:]), cv2.COLOR_RGB2GRAY)
+    return np.asarray(tall, np.uint8).reshape(frames.shape[:3])
 
 
-def _resized(image: Image, size: int) -> Image:
+def _resized(images: Images, size: int) -> Images:
     """Shrinking averages areas. OpenCV's area mode would enlarge in blocks, so that is linear."""
-    way = cv2.INTER_AREA if size <= max(image.shape[:2]) else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(image, (size, size), interpolation=way), np.uint8)
+    count, height, width, *colours = images.shape
+    if size > min(height, width) or 64 * height % size:
+        way = cv2.INTER_AREA if size <= max(height, width) else cv2.INTER_LINEAR
+        return np.array([cv2.resize(image, (size, size), interpolation=way) for image in images])
+    # At a scale that is exact in binary, strips shrink alike wherever they lie. Most of a game's
+    # screen stays as it is, so only the strips that differ from the last image's are shrunk.
+    strips = images.reshape(count, gcd(height, size), -1)
+    new = np.ones(strips.shape[:2], bool)
+    new[1:] = (strips[1:] != strips[:-1]).any(2)
+    tall = strips[new].reshape(-1, width, *colours)
+    small = cv2.resize(tall, (size, len(tall) * size // height), interpolation=cv2.INTER_AREA)
+    latest = np.maximum.accumulate((new.cumsum().reshape(new.shape) - 1) * new)
+    shrunk = np.asarray(small, np.uint8).reshape(new.sum(), -1)[latest]
+    return np.asarray(shrunk).reshape(count, size, size, *colours)

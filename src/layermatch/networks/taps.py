@@ -9,7 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from layermatch.data.device import full_precision
 from layermatch.data.errors import InputError, unknown
+from layermatch.networks.network import Network
 
 Reducer = Callable[[Tensor], Any]
 Reduce = Reducer | Mapping[str, Reducer] | None
@@ -35,22 +37,25 @@ class Taps:
         self.reducers = reduce if isinstance(reduce, Mapping) else dict.fromkeys(layers, reduce)
         if stray := [name for name in self.reducers if name not in self.modules]:
             raise unknown("layer in `reduce`", stray[0], self.modules)
+        self.final = model.feature_layers if isinstance(model, Network) else ()
+        """Layers whose output nothing changes afterwards."""
         self.shapes: dict[str, torch.Size] = {}
 
     def run(self, batch: Tensor, call: Callable[[Tensor], Any] | None = None) -> dict[str, Tensor]:
         """`call` stands in for calling the model, and gives its output."""
         outputs: dict[str, Tensor] = {}
-        with ExitStack() as undo, torch.no_grad():
+        with ExitStack() as undo, torch.no_grad(), full_precision(batch.device):
             for module in self.model.modules():
                 undo.callback(setattr, module, "training", module.training)
             for layer, module in self.modules.items():
                 if module is not self.model:
-                    undo.enter_context(module.register_forward_hook(partial(_keep, outputs, layer)))
+                    hook = partial(_keep, outputs, layer, layer in self.final)
+                    undo.enter_context(module.register_forward_hook(hook))
             self.model.eval()
             result = (call or self.model)(batch)
             for layer, module in self.modules.items():
                 if module is self.model:
-                    _keep(outputs, layer, module, batch, result)
+                    _keep(outputs, layer, False, module, batch, result)
             return {layer: self._finish(layer, outputs, len(batch)) for layer in self.modules}
 
     def _finish(self, layer: str, outputs: dict[str, Tensor], size: int) -> Tensor:
@@ -68,7 +73,9 @@ class Taps:
         return output
 
 
-def _keep(outputs: dict[str, Tensor], layer: str, _module: Any, _inputs: Any, output: Any) -> None:
+def _keep(
+    outputs: dict[str, Tensor], layer: str, final: bool, _module: Any, _inputs: Any, output: Any
+) -> None:
     if layer in outputs:
         raise InputError(
             f"Layer {layer!r} runs more than once in a pass, so it has no single output. "
@@ -85,7 +92,7 @@ def _keep(outputs: dict[str, Tensor], layer: str, _module: Any, _inputs: Any, ou
         raise InputError(
             f"Layer {layer!r} returns a {type(output).__name__}. Name one part, as in '{layer}[0]'."
         )
-    outputs[layer] = output.clone()  # a later layer may work in place
+    outputs[layer] = output if final else output.clone()  # a later layer may work in place
 
 
 def _with_samples_first(output: Tensor, size: int, what: str) -> Tensor:

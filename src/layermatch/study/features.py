@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import NDArray
+from torch import nn
 
 from layermatch.analysis import cleaning, timing
 from layermatch.analysis.arrays import varies
@@ -18,7 +20,9 @@ from layermatch.data.errors import InputError
 from layermatch.data.recording import Recording
 from layermatch.io.events import Events
 from layermatch.networks import record_batches
+from layermatch.networks.dqn import DQN
 from layermatch.networks.network import Network
+from layermatch.networks.pieces import in_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +124,19 @@ def _stream(
     sampling: Sampling,
     device: str,
 ) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
-    """By the sampling's kernels and by the HRF. Only one batch of activations exists at a time."""
+    """By the sampling's kernels and by the HRF. No batch of activations is kept."""
     kernels = sampling.kernels + [timing.hrf()] * bool(sampling.delays_s)
-    sampler = timing.VolumeSampler(play.times_s, play.ends_s, sampling.times_s, kernels)
-    for batch in record_batches(network.to(choose_device(device)), play, layers):
-        sampler.add(batch, bases)
-    sampled = np.concatenate(list(sampler.result().values()), axis=2)
+    starts_s, ends_s = play.times_s, play.ends_s
+    size = 256 if isinstance(network, DQN) else 128
+
+    def share(model: nn.Module, frames: NDArray[np.intp]) -> NDArray[np.floating]:
+        sampler = timing.VolumeSampler(starts_s[frames], ends_s[frames], sampling.times_s, kernels)
+        for batch in record_batches(model, play, layers, samples=frames, batch_size=size):
+            sampler.add(batch, bases)
+        return np.concatenate(list(sampler.result().values()), axis=2)
+
+    shares = in_pieces(share, network, np.arange(len(play)), device)
+    sampled = reduce(np.add, shares)
     return sampled[:, : len(sampling.kernels)], sampled[:, -1]
 
 

@@ -2,12 +2,15 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import nn
 
+from layermatch.data.activations import Activations
 from layermatch.data.basis import Basis
-from layermatch.data.device import choose_device
 from layermatch.data.recording import DURATIONS, Recording
 from layermatch.networks import record
 from layermatch.networks.network import Network
+from layermatch.networks.pieces import in_pieces
+from layermatch.networks.taps import Reduce
 
 Layers = dict[str, NDArray[np.float32]]
 # As in the paper, a run's first frames are left out.
@@ -27,11 +30,23 @@ def sample_layers(
     reduce = (
         {name: basis.project for name, basis in kept.items()} if isinstance(kept, dict) else None
     )
-    samples = sampled_frames(play, every)
-    return record(
-        network.to(choose_device(device)), play, list(kept), reduce=reduce, samples=samples
-    ).layers
+    return _recorded(network, play, list(kept), sampled_frames(play, every), device, reduce)
 
 
 def q_values(network: Network, play: Recording, device: str) -> NDArray[np.float32]:
-    return record(network.to(choose_device(device)), play, ["output"])["output"]
+    return _recorded(network, play, ["output"], np.arange(len(play)), device)["output"]
+
+
+def _recorded(
+    network: Network,
+    play: Recording,
+    layers: list[str],
+    frames: NDArray[np.intp],
+    device: str,
+    reduce: Reduce = None,
+) -> Layers:
+    def part(model: nn.Module, piece: NDArray[np.intp]) -> Activations:
+        return record(model, play, layers, reduce=reduce, samples=piece)
+
+    parts = list(in_pieces(part, network, frames, device))
+    return {layer: np.concatenate([part[layer] for part in parts]) for layer in layers}

@@ -30,19 +30,23 @@ class Inputs:
 
     def targets(self, voxels: NDArray[np.intp]) -> NDArray[np.float32]:
         """Voxels x volumes in run order, each voxel centred and scaled before it is rounded."""
-        targets = np.empty((len(voxels), len(self.bold)), np.float32)
+        targets = torch.empty(len(voxels), len(self.bold))
+        exact = np.float32 if self.bold.dtype == np.float32 else np.float64
         for start in range(0, len(voxels), 256):
-            block = self.bold[:, voxels[start : start + 256]][self.runs.order].astype(np.float64)
+            values = self.bold.take(voxels[start : start + 256], axis=1)[self.runs.order]
+            block = torch.from_numpy(values.astype(exact, copy=False))
+            block -= block[0].clone()  # exact, however large the offset
             block -= block.mean(0)
-            targets[start : start + 256] = (block / np.abs(block).max(0)).T
-        return targets
+            targets[start : start + 256] = block.div_(block.abs().amax(0)).T
+        return targets.numpy()
 
     def problem(self, targets: NDArray[np.float32]) -> Problem:
         return Problem(self.design, torch.from_numpy(targets).to(self.design.features.device))
 
     def chunks(self, voxels: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
         """Split `voxels` so that the working copies of one part take about a gigabyte."""
-        per_voxel = 4 * (sum(self.design.features.shape) + 40 * len(self.runs.slices))
+        (volumes, features), runs = self.design.features.shape, len(self.runs.slices)
+        per_voxel = 4 * (volumes + features + runs * (40 + min(features, volumes // runs)))
         yield from np.array_split(voxels, -(-len(voxels) * per_voxel // CHUNK_BYTES))
 
 

@@ -13,6 +13,7 @@ from layermatch.analysis import resampling
 from layermatch.analysis.cleaning import nuisance_basis
 from layermatch.analysis.encoding.fit import EncodingFit
 from layermatch.analysis.encoding.solver import Problem
+from layermatch.data.device import matmul
 from layermatch.data.errors import InputError, unknown
 
 DEFAULT_RESAMPLES = {"refit": 20_000, "paper": 100_000}
@@ -117,9 +118,9 @@ def _standardise(
     total, variance = problem.targets.new_zeros((2, len(problem.targets)), dtype=torch.float64)
     for _, batch, predicted, observed in problem.predictions(alphas):
         cosines, smoother = _spectral_operators(observed.shape[1], observed.device)
-        power = (observed @ cosines).square_() @ smoother
+        power = matmul(matmul(observed, cosines).square_(), smoother)
         total[batch] += (predicted * observed).sum(1)
-        variance[batch] += (predicted @ cosines).square_().mul_(power).sum(1)
+        variance[batch] += matmul(predicted, cosines).square_().mul_(power).sum(1)
     standardised = total / variance.sqrt().clamp(min=1e-30)
     return (total / len(alphas)).cpu().numpy(), standardised.cpu().numpy()
 

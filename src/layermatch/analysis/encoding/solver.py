@@ -13,16 +13,15 @@ N z does not depend on alpha, so one matrix product serves the whole grid.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from layermatch.analysis.folds import INNER_BLOCKS, inner_splits
+from layermatch.data.device import matmul
 from layermatch.data.progress import track
 
 # Directions below this share of the largest eigenvalue hold rounding error, not data.
@@ -48,6 +47,10 @@ class Design:
             self._rotation = self.features, vectors / values.sqrt()
             self.features = vectors * values.sqrt()
         self.gram = self.features.T @ self.features
+
+    def is_tall(self, rows: slice) -> bool:
+        """Whether these rows' products with the features are fewer than the rows themselves."""
+        return len(self.gram) < len(self.features[rows])
 
     def to_features(self, weights: Tensor) -> Tensor:
         """Weights on the rotated and rescaled features, as weights on the original ones."""
@@ -81,24 +84,18 @@ class TrainingSet:
         self.values, self.vectors = values * (1 + SEPARATION * ranks.double()), vectors.float()
         self.features = [((design.features[rows] - mean) @ vectors).float() for rows in held_out]
 
-    def project(self, targets: Tensor, cross: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """Cross-products with the training set, and with each held-out part."""
-        parts = [targets[:, rows] @ x for rows, x in zip(self.held_out, self.features, strict=True)]
-        training = cross @ self.vectors
-        for part in parts:
-            training -= part
-        return training, parts
-
-    def intercept(self, targets: Tensor) -> Tensor:
-        """Each voxel's mean over the training set."""
-        return -torch.stack([targets[:, rows].sum(1) for rows in self.held_out]).sum(0) / self.size
+        self.readouts = [
+            torch.vstack([vectors, -mean @ vectors]).float() if design.is_tall(rows) else features
+            for rows, features in zip(held_out, self.features, strict=True)
+        ]
+        """From what `Problem` keeps of each held-out part to its products with `features`."""
 
 
 class _ErrorCurve:
     """Held-out mean squared error at every alpha, less that of predicting the training mean."""
 
     def __init__(self, features: Tensor, eigenvalues: Tensor, alphas: Tensor) -> None:
-        moments = (features.T @ features).double()
+        moments = matmul(features.T, features).double()
         gaps = (eigenvalues[:, None] - eigenvalues).fill_diagonal_(torch.inf)
         coupling = (moments + moments.T) / (2 * gaps)
         shrink = 1 / (eigenvalues[:, None] + alphas)
@@ -111,10 +108,10 @@ class _ErrorCurve:
         self.quadratic = (shrink**2 * moments.diagonal()[:, None] / len(features)).to(dtype)
 
     def __call__(self, training: Tensor, held_out: Tensor, intercept: Tensor) -> Tensor:
-        """Voxels x alphas. Overwrites `held_out`."""
+        """Voxels x alphas."""
         z, terms, intercept = (x.to(self.sums.dtype) for x in (training, held_out, intercept))
-        terms.addmm_(z, self.coupling, beta=-1).addr_(intercept, self.sums).mul_(z)
-        return torch.addmm(terms @ self.linear, z * z, self.quadratic)
+        terms = matmul(z, self.coupling).sub_(terms).addr_(intercept, self.sums).mul_(z)
+        return matmul(terms, self.linear).add_(matmul(z * z, self.quadratic))
 
 
 class Choice(NamedTuple):
@@ -131,10 +128,8 @@ class Problem:
     def __init__(self, design: Design, targets: Tensor) -> None:
         self.design, self.targets = design, targets
         self.batches = design.batches(len(targets))
-
-    @cached_property
-    def _cross(self) -> Tensor:
-        return torch.mm(self.targets, self.design.features.float())
+        self._cross = matmul(targets, design.features.float())
+        self._parts: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
 
     def inner_errors(self, grid: NDArray[np.float64]) -> Tensor:
         """Outer folds x voxels x alphas: inner error summed over folds, up to a constant."""
@@ -148,8 +143,9 @@ class Problem:
                 if fold is not None
             ]
             for batch in self.batches:
-                z, parts = training.project(self.targets[batch], self._cross[batch])
-                intercept = training.intercept(self.targets[batch])
+                z, parts = self._project(training, batch)
+                intercept = -sum(self._part(rows)[1][batch] for rows in split.held_out)
+                intercept = torch.div(intercept, training.size)
                 for part, fold, curve in curves:
                     errors[fold, batch] += curve(z, parts[part], intercept)
         return errors
@@ -166,11 +162,14 @@ class Problem:
 
     def weights(self, alphas: NDArray[np.float64]) -> Iterator[tuple[slice, Tensor]]:
         """Yield (voxels, voxels x features) from a fit to all runs, in the features' own unit."""
-        training, penalties = TrainingSet(self.design, (slice(0),)), self.design.penalties(alphas)
+        training, penalties = (
+            TrainingSet(self.design, (slice(0, 0),)),
+            self.design.penalties(alphas),
+        )
         back = self.design.to_features(training.vectors).T
         for batch in self.batches:
-            z, _ = training.project(self.targets[batch], self._cross[batch])
-            yield batch, (z / (training.values + penalties[batch, None])).float() @ back
+            z, _ = self._project(training, batch)
+            yield batch, matmul((z / (training.values + penalties[batch, None])).float(), back)
 
     def predictions(
         self, alphas: NDArray[np.float64]
@@ -181,15 +180,33 @@ class Problem:
             training = TrainingSet(self.design, (rows,))
             features = training.features[0] - training.features[0].mean(0)
             for batch in self.batches:
-                z, _ = training.project(self.targets[batch], self._cross[batch])
+                z, _ = self._project(training, batch)
                 weights = z.div_(training.values.float() + penalties[fold, batch, None])
                 observed = self.targets[batch, rows]
                 observed = observed - observed.mean(1, keepdim=True)
-                yield fold, batch, _unit(weights @ features.T), _unit(observed)
+                yield fold, batch, _unit(matmul(weights, features.T)), _unit(observed)
+
+    def _project(self, training: TrainingSet, batch: slice) -> tuple[Tensor, list[Tensor]]:
+        """Cross-products with the training set, and with each held-out part."""
+        kept = [self._part(rows)[0][batch] for rows in training.held_out]
+        parts = list(map(matmul, kept, training.readouts))
+        z = matmul(self._cross[batch], training.vectors)
+        for part in parts:
+            z -= part
+        return z, parts
+
+    def _part(self, rows: slice) -> tuple[Tensor, Tensor]:
+        """Each voxel's values in `rows`, or their products with the features and 1; and its sum."""
+        if (key := (rows.start, rows.stop)) not in self._parts:
+            kept, sums = self.targets[:, rows], self.targets[:, rows].sum(1)
+            if self.design.is_tall(rows):
+                kept = torch.column_stack([matmul(kept, self.design.features[rows].float()), sums])
+            self._parts[key] = kept, sums
+        return self._parts[key]
 
 
 def _unit(rows: Tensor) -> Tensor:
-    return functional.normalize(rows, eps=torch.finfo(rows.dtype).tiny)
+    return rows.div_(rows.norm(dim=1, keepdim=True).clamp_(min=torch.finfo(rows.dtype).tiny))
 
 
 def _spectrum(gram: Tensor, scale: float = 0) -> tuple[Tensor, Tensor]:

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from layermatch.analysis.rsa.matrices import RDM
 from layermatch.data.errors import InputError, located, unknown
+from layermatch.data.workers import in_threads
 
 MIN_SAMPLES = 4
 """For estimates that average over four distinct samples."""
 
+_PAIRS_AT_ONCE = 2**14
 Vector = NDArray[np.float64]
 Pairs = NDArray[np.bool_]
 
@@ -24,23 +26,24 @@ def centred_ranks(values: NDArray[np.float32]) -> Vector:
     hold both the value and its place.
     """
     bits = (values + np.float32(0)).view(np.int32)  # adding 0 turns -0 into 0
-    bits ^= (bits >> 31) | np.int32(-(2**31))
-    packed = bits.view(np.uint32).astype(np.uint64) << np.uint64(32)
-    packed |= np.arange(len(values), dtype=np.uint64)
+    if bits.min() < 0:
+        bits ^= (bits >> 31) & np.int32(2**31 - 1)
+    packed = np.arange(len(values), dtype="<i8")
+    places, ordered = packed.view("<i4").reshape(-1, 2).T
+    ordered[:] = bits
     packed.sort()
-    ordered = packed >> np.uint64(32)
-    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    ranks = np.empty(len(values))
-    ranks[packed.astype(np.uint32)] = np.repeat(
-        (edges[:-1] + edges[1:] - len(values)) / 2, np.diff(edges)
-    )
-    return ranks
+    begins = np.ones(len(values) + 1, bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=begins[1:-1])
+    edges, doubled = np.flatnonzero(begins).astype(np.int32), np.empty(len(values), np.int32)
+    doubled[places] = (edges[:-1] + edges[1:] - len(values))[np.cumsum(begins[:-1]) - 1]
+    return doubled / 2
 
 
 def _unit(vector: Vector) -> Vector:
-    if not (length := np.linalg.norm(vector)):
+    if not (length := np.sqrt(np.einsum("i,i", vector, vector))):
         raise InputError("all its distances are equal, so it has no correlation with another.")
-    return vector / length
+    vector /= length
+    return vector
 
 
 def _pearson(rdm: RDM, pairs: Pairs) -> Vector:
@@ -98,12 +101,12 @@ METHODS: dict[str, Callable[[RDM, Pairs], Vector]] = {
 def compare(rdms: Mapping[Any, RDM], method: str = "spearman") -> pd.DataFrame:
     """Names x names. Items are aligned by label, and only pairs that every RDM has are used."""
     aligned, pairs = align(rdms)
-    vectors = np.zeros((0, 0))
-    for row, (name, rdm) in enumerate(aligned.items()):
-        vector = embed(name, rdm, pairs, method)
-        vectors = vectors if row else np.empty((len(aligned), len(vector)))
-        vectors[row] = vector
-    return pd.DataFrame(np.clip(vectors @ vectors.T, -1, 1), index=list(rdms), columns=list(rdms))
+    vectors = list(in_threads(lambda n: embed(n, aligned[n], pairs, method), list(aligned)))
+    products = np.zeros((len(vectors), len(vectors)))
+    for start in range(0, len(vectors[0]), _PAIRS_AT_ONCE):
+        block = np.array([vector[start : start + _PAIRS_AT_ONCE] for vector in vectors])
+        products += block @ block.T
+    return pd.DataFrame(np.clip(products, -1, 1), index=list(rdms), columns=list(rdms))
 
 
 def align(rdms: Mapping[Any, RDM]) -> tuple[dict[Any, RDM], Pairs]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,13 +10,15 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from layermatch.analysis.arrays import finite_matrix
-from layermatch.analysis.products import add_products, symmetric
+from layermatch.analysis.arrays import finite_matrix, row_blocks
+from layermatch.analysis.products import add_products, mirror
 from layermatch.data.device import Device, choose_device
 from layermatch.data.errors import InputError, unknown
 
 # A squared distance below this share of the patterns' squared lengths is rounding error.
 _SAME = 1e-13
+# Float32 products leave errors of 2e-7 of those lengths, so closer pairs than this need float64.
+_CLOSE = 0.1
 _COLUMNS_AT_ONCE = 2048
 
 
@@ -69,25 +71,31 @@ class RDM:
         return RDM(self.distances[order][:, order], wanted, groups, self.distance)
 
 
-def _standardising(x: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+class Distance(NamedTuple):
+    """A function of the squared Euclidean distance, after each row is shifted and scaled."""
+
+    prepare: Callable[[NDArray[Any]], NDArray[np.float64]]
+    """From items x units to the shifts and the scales."""
+    finish: Callable[[Tensor], Tensor]
+
+
+def _standardising(x: NDArray[Any]) -> NDArray[np.float64]:
     if (flat := np.flatnonzero(x.min(1) == x.max(1))).size:
         raise InputError(
             f"The pattern in row {flat[0]} is constant, so it has no correlation with the others. "
             'Leave it out, or use distance="euclidean".'
         )
-    parts = np.array_split(x, x.size // 2**18 + 1)
-    spread = np.concatenate([part.std(1, dtype=np.float64) for part in parts])
-    return x.mean(1, dtype=np.float64), spread * np.sqrt(2 * x.shape[1])
+    moments = np.empty((2, len(x)))
+    for rows in row_blocks(x):
+        block = torch.from_numpy(x[rows].astype(np.float64))
+        moments[0, rows] = (mean := block.mean(1)).numpy()
+        moments[1, rows] = block.sub_(mean[:, None]).norm(dim=1).numpy() * np.sqrt(2)
+    return moments
 
 
-def _as_given(x: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    return np.zeros(len(x)), np.ones(len(x))
-
-
-# Each distance is a function of the squared Euclidean one, after rows are shifted and scaled.
-DISTANCES: dict[str, tuple[Callable[..., Any], Callable[[Tensor], Tensor]]] = {
-    "correlation": (_standardising, lambda squared: squared),
-    "euclidean": (_as_given, torch.sqrt),
+DISTANCES = {
+    "correlation": Distance(_standardising, lambda squared: squared),
+    "euclidean": Distance(lambda x: np.outer([0, 1.0], np.ones(len(x))), torch.sqrt_),
 }
 
 
@@ -102,8 +110,7 @@ def rdm(
     """Distances between the rows of `x`: one minus Pearson's r, or plain Euclidean.
 
     `labels` names the items, so that RDMs can be aligned. Pairs within one of `groups`, such as a
-    day, are left out. The work is in float64 and the result in float32, so distances that are equal
-    in theory come out tied.
+    day, are left out. The result is in float32, and distances that are equal in theory are tied.
     """
     if distance not in DISTANCES:
         raise unknown("distance", distance, DISTANCES)
@@ -112,8 +119,7 @@ def rdm(
     sets = None if groups is None else _per_item(groups, len(patterns), "groups")
     if len(pd.unique(names if sets is None else sets)) < 2:
         raise InputError("An RDM needs a pair of items, from different groups if there are any.")
-    shift, scale = prepare(patterns)
-    squared = _squared_distances(patterns, shift, scale, choose_device(device))
+    squared = _squared_distances(patterns, prepare(patterns), choose_device(device))
     return RDM(finish(squared).float().cpu().numpy(), names, sets, distance)
 
 
@@ -124,22 +130,70 @@ def item_labels(labels: ArrayLike | None, count: int) -> NDArray[Any]:
     return names
 
 
-def _squared_distances(
-    x: NDArray[Any], shift: NDArray[np.float64], scale: NDArray[np.float64], device: torch.device
-) -> Tensor:
-    products = torch.zeros(len(x), len(x), dtype=torch.float64, device=device)
+def _squared_distances(x: NDArray[Any], moves: NDArray[np.float64], device: torch.device) -> Tensor:
+    """Float32 serves for the pairs that are far apart, unless the values are such as to tie."""
+    if _has_repeats(x) or x.shape[1] < len(x) // 4:
+        return _exact(x, moves, device)
+    squared, lengths = _products(x, moves, device, torch.float32)
+    close = torch.cat([_settle(squared, lengths, rows, _CLOSE) for rows in row_blocks(squared)])
+    in_range = ((lengths > 1e-20) & (lengths < 1e20)).all()
+    if (near := np.flatnonzero(close.cpu())).size > len(x) // 2 or not in_range:
+        return _exact(x, moves, device)
+    if near.size:
+        squared[near[:, None], near] = _exact(x[near], moves[:, near], device).float()
+        return _with_repeats_tied(squared)
+    return squared
+
+
+def _exact(x: NDArray[Any], moves: NDArray[np.float64], device: torch.device) -> Tensor:
+    squared, lengths = _products(x, moves, device, torch.float64)
+    same = torch.cat([_settle(squared, lengths, rows, _SAME) for rows in row_blocks(squared)])
+    return _with_repeats_tied(squared) if same.any() else squared
+
+
+def _has_repeats(x: NDArray[Any]) -> bool:
+    """As pixels, counts and designs have. A ReLU's zeros do not count."""
+    sample = x[:: len(x) // 16 + 1, :: x.shape[1] // 1024 + 1]
+    return len(np.unique(sample)) <= 0.9 * int(np.count_nonzero(sample)) + 1
+
+
+def _products(
+    x: NDArray[Any], moves: NDArray[np.float64], device: torch.device, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    """Of the rows, once they are shifted and scaled; and their squared lengths."""
+    products = torch.zeros(len(x), len(x), dtype=dtype, device=device)
+    shift, scale = torch.from_numpy(moves).to(device)[:, :, None]
     for start in range(0, x.shape[1], _COLUMNS_AT_ONCE):
-        block = x[:, start : start + _COLUMNS_AT_ONCE] - shift[:, None]
-        block /= scale[:, None]
-        block -= block.mean(0)  # distances stay the same, and no large offset is left to cancel
-        add_products(products, torch.from_numpy(block).to(device).T)
-    squared = symmetric(products)
-    lengths = squared.diagonal()[:, None] + squared.diagonal()
-    same = squared.mul_(-2).add_(lengths) <= lengths.mul_(_SAME)
-    squared.masked_fill_(same, 0)
-    if same.sum() > len(x):
-        first = same.byte().argmax(1)  # repeats take their distances from their first occurrence
-        return squared[first][:, first]
+        columns = x[:, start : start + _COLUMNS_AT_ONCE]
+        block, centre = products.new_empty(columns.shape), None
+        for rows in row_blocks(columns):
+            part = torch.from_numpy(columns[rows].astype(np.float64)).to(device)
+            part.sub_(shift[rows]).div_(scale[rows])
+            # Distances stay the same, and no large offset is left to cancel.
+            centre = part.mean(0) if centre is None else centre
+            block[rows] = part.sub_(centre)
+        add_products(products, block)
+    return mirror(products), products.diagonal().clone()
+
+
+def _settle(products: Tensor, lengths: Tensor, rows: slice, share: float) -> Tensor:
+    """Make some rows squared distances, with 0 up to `share` of the pair's lengths.
+
+    It returns which of them have a 0 beside their own.
+    """
+    both, part = lengths[rows, None] + lengths, products[rows]
+    close = part.mul_(-2).add_(both) <= both.mul_(share)
+    part.masked_fill_(close, 0)
+    close.diagonal(rows.start).fill_(False)
+    return close.view(torch.uint8).amax(1) > 0
+
+
+def _with_repeats_tied(squared: Tensor) -> Tensor:
+    """Repeats take their distances from their first occurrence."""
+    first = (squared == 0).byte().argmax(1)
+    again = torch.nonzero(first != torch.arange(len(first), device=first.device))[:, 0]
+    squared[again] = squared[first[again]]
+    squared[:, again] = squared[:, first[again]]
     return squared
 
 

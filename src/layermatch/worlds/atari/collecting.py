@@ -71,7 +71,7 @@ class _Console:
             self.log.append((action, self.ale.act(action), self.episode))
             previous, self.frame = self.frame, self.ale.getScreenRGB()
             self.spool.add(self.frame)
-        self.screens.append(self.view.screen(*map(self.view.prepare, (self.frame, previous))))
+        self.screens.append(self._screen(previous))
 
     def recording(self, start_s: float) -> Recording:
         frames = self.spool.frames()
@@ -85,5 +85,8 @@ class _Console:
             self.ale.act(0)
         self.episode += 1
         self.frame = self.ale.getScreenRGB()
-        first = self.view.prepare(self.frame)
-        self.screens.extend([self.view.screen(first, first)] * self.view.history)
+        self.screens.extend([self._screen(self.frame)] * self.view.history)
+
+    def _screen(self, previous: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        pair = np.stack([self.frame, previous])
+        return np.asarray(self.view.screens(pair, [0], [int(self.view.max_pool)])[0])
