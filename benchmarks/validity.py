@@ -49,7 +49,7 @@ def main() -> None:
     white = np.random.default_rng(0).standard_normal((2, count, len(times), GROUP), np.float32)
     groups = [lfilter([1], [1, -phi], w, 1) for phi, w in zip((0.1, 0.8), white, strict=True)]
     noise = fit(list(np.dstack(groups)))
-    for method in ("refit", "paper"):
+    for method in ("calibrated", "paper"):
         p = encoding.significance(noise, method=method, removed=design.trends).p
         print(f"{method}: AR(0.1) {rates(p[:GROUP])}; AR(0.8) {rates(p[GROUP:])}", flush=True)
 

@@ -30,7 +30,7 @@ OFFSETS = st.floats(-1e3, 1e3)
 
 def read_scan(path):
     scan = scans.inspect_scan(path, tr_s=2)
-    return scans.read_bold(scan, scans.common_grid([scan])).data
+    return scans.read_bold(scan, scans.common_grid([scan]))
 
 
 READERS = {

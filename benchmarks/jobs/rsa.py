@@ -88,11 +88,11 @@ class Permutations(Job):
         from layermatch.analysis import rsa
 
         sides = self._series()
-        options = {"runs": self.runs, "method": "spearman", "test": "paper", "block": self.block}
+        options = {"runs": self.runs, "method": "spearman", "test": "paper", "device": "cpu"}
 
         def work() -> np.ndarray:
             brain, model = ({"": rsa.rdm(x, groups=self.runs, device="cpu")} for x in sides)
-            test = rsa.permutation_test(brain, model, permutations=self.count, seed=0, **options)
+            test = rsa.permutation_test(brain, model, permutations=self.count, **options)
             return test.null[:, 0, 0]
 
         return work

@@ -57,7 +57,7 @@ def p_values(strength, count, permutations):
         fit = decoding.decode(x, y, runs=runs, penalties=[0.03])
         options = {"seed": seed, "permutations": permutations}
         found.append(
-            [decoding.significance(fit, method=m, **options).p for m in ("refit", "paper")]
+            [decoding.significance(fit, method=m, **options).p for m in ("calibrated", "paper")]
         )
     return np.array(found)
 

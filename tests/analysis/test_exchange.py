@@ -20,7 +20,7 @@ def test_a_round_trip_keeps_names_items_and_left_out_pairs():
     assert rsatoolbox.rdm.compare(theirs, theirs, "corr") == pytest.approx(expected.to_numpy())
     back = rsa.from_rsatoolbox(theirs)
     assert back["y"].labels.tolist() == NAMES
-    np.testing.assert_array_equal(back["y"], ours["y"].ordered(np.array(NAMES)))
+    np.testing.assert_array_equal(back["y"], ours["y"].subset(np.array(NAMES)))
 
 
 def test_its_noise_ceiling_is_one_call_away():

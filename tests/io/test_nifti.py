@@ -34,12 +34,12 @@ def test_stored_integers_equal_floats(tmp_path, scaling, monkeypatch):
     bold = scans.read_bold(
         scans.inspect_scan(tmp_path / "int.nii.gz"), grid(tmp_path, MASK, AFFINE)
     )
-    assert np.array_equal(bold.data, expected[MASK > 0].T)
+    assert np.array_equal(bold, expected[MASK > 0].T)
 
 
 def test_maps_go_back_on_the_inputs_grid(tmp_path):
     where = grid(tmp_path, MASK, AFFINE)
-    image = nifti.to_image(scans.read_bold(scan(tmp_path), where).data[3], where)
+    image = nifti.to_image(scans.read_bold(scan(tmp_path), where)[3], where)
     assert np.array_equal(image.affine, AFFINE)
     assert np.array_equal(image.get_fdata(), DATA[..., 3] * MASK)
 

@@ -7,8 +7,8 @@ from torch.distributions import Normal, kl_divergence
 
 from layermatch.networks.vae import VAE
 from layermatch.networks.weights import seeded
-from layermatch.training.checkpoints import checkpointed, resume
 from layermatch.training.fitting import Fitter, Schedule
+from layermatch.training.loop import run_training
 from layermatch.training.objectives import negative_elbo, pairing_error
 
 SCHEDULE = Schedule(epochs=3, batch_size=16, learning_rate=0.03, mixed_precision=False)
@@ -52,11 +52,11 @@ def test_it_learns_that_there_are_two_images():
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     whole, first, second, path = fitter(), fitter(), fitter(), tmp_path / "checkpoint.pt"
     expected = list(whole.run(IMAGES, IMAGES))
-    for progress in checkpointed(first.run(IMAGES, IMAGES), first, path, {}, every_s=0):
+    for progress in run_training(first, first.run(IMAGES, IMAGES), {}, path, tmp_path / "w", 0):
         if progress.step == 7:
             break
-    resume(second, path, {}, path)
-    assert list(second.run(IMAGES, IMAGES)) == expected[7:]
+    rest = run_training(second, second.run(IMAGES, IMAGES), {}, path, tmp_path / "w", 60)
+    assert list(rest) == expected[7:]
 
 
 def test_the_papers_vae_gives_back_a_screen():

@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 from layermatch.data.errors import InputError
-from layermatch.training.checkpoints import checkpointed, resume
 from layermatch.training.policy import EpsilonGreedy, episode_scores
 from layermatch.training.qlearning import QLearner, td_loss, td_targets
 from layermatch.training.replay import Replay
@@ -119,19 +118,23 @@ def test_epsilon_is_the_share_of_random_steps(longest):
 
 def test_an_interrupted_run_resumes_from_its_checkpoint(tmp_path):
     first, second, path = learner(), learner(), tmp_path / "checkpoint.pt"
-    for _ in checkpointed(first.run(corridors()), first, path, {"seed": 0}, every_s=0):
+
+    def resume(seed=0, checkpoint=path, weights=tmp_path / "weights"):
+        list(run_training(second, [], {"seed": seed}, checkpoint, weights, 60))
+
+    for _ in run_training(first, first.run(corridors()), {"seed": 0}, path, tmp_path / "w", 0):
         if first.step >= 400:
             break
-    resume(second, path, {"seed": 0}, path)
+    resume()
     assert second.step == 400
     torch.testing.assert_close(
         second.state_dict()["optimizer"]["state"], first.optimizer.state_dict()["state"]
     )
     assert torch.equal(second.network.weight, first.network.weight)
     with pytest.raises(InputError, match="seed was 0, now 1"):
-        resume(second, path, {"seed": 1}, path)
+        resume(seed=1)
     with pytest.raises(InputError, match="without a checkpoint"):
-        resume(second, tmp_path / "absent.pt", {"seed": 0}, weights=path)
+        resume(checkpoint=tmp_path / "absent.pt", weights=path)
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="cannot be read as a checkpoint"):
-        resume(second, path, {"seed": 0}, path)
+        resume()

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scanner_runs import FIRST, entries, invoke, names, until
 
+from benchmarks.scanner import x_server
 from layermatch.io import read_recording
 from layermatch.io.events import read_events
 from layermatch.worlds.atari import scanner
@@ -62,23 +63,8 @@ def display():
     """The environment of a program that runs on an X server of these tests' own."""
     require(find_spec("pygame"), "Run: pip install '.[play]'")
     require(shutil.which("Xvfb") and shutil.which("xdotool"), "Run: apt install xvfb xdotool")
-    command = [
-        "Xvfb",
-        "-displayfd",
-        "1",
-        "-screen",
-        "0",
-        "320x240x24",
-        "-nolisten",
-        "tcp",
-        "-noreset",
-    ]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            number = int(server.stdout.readline())
-            yield os.environ | {"DISPLAY": f":{number}", "SDL_VIDEODRIVER": "x11"}
-        finally:
-            server.terminate()
+    with x_server("320x240") as environment:
+        yield environment
 
 
 @contextmanager
@@ -129,7 +115,7 @@ def test_the_same_command_recovers_a_killed_run(display, tmp_path):
     with playing(display, tmp_path, "--windowed") as (process, path, send):
         send("key 5 5")
         until(lambda: len(entries(path, "pulse")) == 2 and entries(path, "frame")[20:], process)
-        assert "still being written" in invoke("-p", "01", "-o", tmp_path).output
+        assert "Another layermatch is writing" in invoke("-p", "01", "-o", tmp_path).output
         seen_s = [entry["time_s"] for entry in entries(path, "frame")]
         process.kill()
         process.wait()

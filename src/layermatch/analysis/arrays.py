@@ -33,6 +33,15 @@ def finite_matrix(values: Any, name: str) -> NDArray[Any]:
     return matrix
 
 
+def standardised(matrix: NDArray[Any], *, by_unit: bool = True) -> NDArray[np.float64]:
+    """Centred columns of variance 1: each, or without `by_unit` on average. Dead ones are 0."""
+    alive = varies(matrix)
+    centred = (matrix - matrix.mean(0, dtype=np.float64)) * alive
+    variances = np.einsum("ij,ij->j", centred, centred) / len(matrix)
+    variances = variances if by_unit else variances.sum() / max(1, alive.sum())
+    return np.asarray(centred / np.sqrt(np.where(alive, variances, 1)))
+
+
 def row_blocks(matrix: NDArray[Any] | torch.Tensor) -> list[slice]:
     """Slices of its rows, each small enough to stay in a processor's cache."""
     size = max(16, 2**18 // matrix.shape[1])

@@ -9,7 +9,7 @@ from scipy import stats
 from layermatch.analysis import resampling
 from layermatch.analysis.arrays import finite_matrix
 from layermatch.analysis.folds import group_runs
-from layermatch.data.errors import InputError, unknown
+from layermatch.data.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,17 @@ def interaction(
     choices: ArrayLike,
     *,
     runs: ArrayLike,
-    method: str = "permutation",
+    method: str = "calibrated",
     block: int = 40,
     permutations: int = 1000,
     seed: int = 0,
 ) -> Interaction:
     """Test whether two options' values (samples x 2) depend on which was chosen (0 or 1).
 
-    `permutation` shuffles the choices in blocks within runs. `paper` is the interaction term of a
+    `calibrated` shuffles the choices in blocks within runs. `paper` is the interaction term of a
     linear model, which takes neighbouring frames for independent and so is far too liberal.
     """
-    if method not in ("permutation", "paper"):
-        raise unknown("method", method, ("permutation", "paper"))
+    paper = resampling.is_paper(method)
     x, chosen = finite_matrix(values, "values"), np.asarray(choices)
     if x.shape[1] != 2 or chosen.shape != (len(x),) or set(np.unique(chosen)) != {0, 1}:
         raise InputError("`values` must be samples x 2, and `choices` must have both 0 and 1.")
@@ -53,7 +52,7 @@ def interaction(
     means, counts = np.array([x[chosen == c].mean(0) for c in (0, 1)]), np.bincount(chosen)
     contrast, preference = np.where(chosen, 1 / counts[1], -1 / counts[0]), x[:, 1] - x[:, 0]
     effect = float(contrast @ preference)
-    if method == "paper":
+    if paper:
         variance = np.sum((x - means[chosen]) ** 2) / (x.size - 4) * np.sum(2 / counts)
         return Interaction(means, effect, 2 * stats.t.sf(abs(effect) / variance**0.5, x.size - 4))
     rng = np.random.default_rng(seed)

@@ -10,47 +10,43 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from layermatch.analysis import resampling
-from layermatch.analysis.arrays import finite_matrix, varies
+from layermatch.analysis.arrays import finite_matrix, standardised
+from layermatch.analysis.classifier import Classifier
 from layermatch.analysis.folds import group_runs, inner_splits
-from layermatch.analysis.logistic import L1Logistic
-from layermatch.data.device import Device, choose_device
-from layermatch.data.errors import InputError, unknown
+from layermatch.data.device import Device, batch_values, choose_device
+from layermatch.data.errors import InputError
 from layermatch.data.progress import track
 
 # Per sample, on standardised features. At 0.5 or more no feature would be used.
 PENALTIES = (0.1, 0.03, 0.01, 0.003, 0.001)
-_BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True)
 class _Problem:
-    model: L1Logistic
+    model: Classifier
     labels: Tensor
     runs: list[slice]
 
     def fit(self, labels: Tensor, held_out: Sequence[tuple[slice, ...]], penalties: Any) -> Tensor:
-        """One decoder for each row of `labels`, with the two classes weighted equally."""
-        used = torch.ones_like(labels)
+        """Label sets x `held_out` x outputs x coefficients. `penalties` go with `held_out`."""
+        used = torch.ones(len(held_out), labels.shape[1], dtype=torch.bool)
         for row, parts in zip(used, held_out, strict=True):
             for rows in parts:
-                row[rows] = 0
-        weights = _balanced(labels, used)
-        strengths = torch.as_tensor(penalties).to(labels).expand(len(labels))
-        size = max(16, _BATCH_VALUES // labels.shape[1])
-        batches = zip(*(part.split(size) for part in (labels, weights, strengths)), strict=True)
-        return torch.cat([self.model.fit(*batch) for batch in batches])
+                row[rows] = False
+        strengths = torch.as_tensor(penalties).expand(len(used)).repeat(len(labels))
+        problems = labels.repeat_interleave(len(used), 0), used.repeat(len(labels), 1), strengths
+        fitted = self.model.fit(*(part.to(labels.device) for part in problems))
+        return fitted.reshape(len(labels), len(used), *fitted.shape[1:])
 
     def held_out_predictions(self, labels: Tensor, penalties: Any) -> Tensor:
         """For sets x samples of labels, each sample's class by the fold that held it out."""
-        folds = [(rows,) for rows in self.runs] * len(labels)
-        repeated = labels.repeat_interleave(len(self.runs), 0)
-        decided = self.model.decide(self.fit(repeated, folds, penalties))
-        by_fold = decided.unflatten(0, (len(labels), -1))
-        return torch.hstack([by_fold[:, fold, rows] for fold, rows in enumerate(self.runs)])
+        folds = self.fit(labels, [(rows,) for rows in self.runs], penalties).unbind(1)
+        return torch.hstack(list(map(self.model.predict, folds, self.runs)))
 
     def accuracies(self, predicted: Tensor, labels: Tensor) -> Tensor:
         """Sets x runs of balanced accuracy."""
-        return torch.stack([_accuracy(predicted[:, r], labels[:, r]) for r in self.runs], 1)
+        by_run = [self.model.accuracy(predicted[:, rows], labels[:, rows]) for rows in self.runs]
+        return torch.stack(by_run, 1)
 
 
 @dataclass(frozen=True)
@@ -93,7 +89,8 @@ def decode(
     y = problem.labels[None]
     predicted = problem.held_out_predictions(y, chosen)
     scores = problem.accuracies(predicted, y)[0].double().cpu().numpy()
-    weights = problem.fit(y, [()], np.exp(np.log(chosen).mean()))[0, :-1].double().cpu().numpy()
+    typical = np.exp(np.log(chosen).mean())
+    weights = problem.fit(y, [()], typical).ravel()[:-1].double().cpu().numpy()
     plain = float((predicted == y).float().mean())
     return Decoding(float(scores.mean()), scores, plain, chosen, weights, problem, predicted)
 
@@ -102,29 +99,28 @@ def significance(
     fit: Decoding,
     *,
     seed: int = 0,
-    method: str = "refit",
+    method: str = "calibrated",
     block: int = 40,
     permutations: int = 1000,
 ) -> DecodingTest:
     """Test against chance by shuffling the labels in blocks within each run.
 
-    `refit` trains again on every shuffle. To be quick it sets the penalty by the number of samples,
-    for the true labels too. `paper` shuffles against fixed predictions, which is too liberal
-    because each run also trains the other folds.
+    `calibrated` trains again on every shuffle. To be quick it sets the penalty by the number of
+    samples, for the true labels too. `paper` shuffles against fixed predictions, which is too
+    liberal because each run also trains the other folds.
     """
-    if method not in ("refit", "paper"):
-        raise unknown("method", method, ("refit", "paper"))
-    problem = fit.problem
+    paper, problem = resampling.is_paper(method), fit.problem
     shuffles = resampling.block_shuffles(
         problem.runs, block, permutations, np.random.default_rng(seed)
     )
-    labels = torch.vstack([problem.labels, problem.labels[shuffles]])
-    size, scores = max(1, _BATCH_VALUES // (labels.shape[1] * len(problem.runs))), []
-    penalty = 0.5 / labels.shape[1] ** 0.5  # the gradient that an unrelated feature has by chance
-    for batch in track(labels.split(size), "permutations"):
-        refit = method == "refit"
-        predicted = problem.held_out_predictions(batch, penalty) if refit else fit.predicted
-        scores.append(problem.accuracies(predicted, batch).mean(1))
+    y, scores = problem.labels, []
+    orders = torch.from_numpy(np.vstack([np.arange(len(y)), shuffles]))
+    penalty = 0.5 / len(y) ** 0.5  # the gradient that an unrelated feature has by chance
+    size = max(1, batch_values(y.device) // (len(y) * len(problem.runs)))
+    for batch in track(orders.split(size), "permutations"):
+        labels = y[batch.to(y.device)]
+        predicted = fit.predicted if paper else problem.held_out_predictions(labels, penalty)
+        scores.append(problem.accuracies(predicted, labels).mean(1))
     observed, *null = torch.cat(scores).tolist()
     p = resampling.counted_p(np.array(observed - 1e-6), np.array(null))
     return DecodingTest(float(p), observed, np.array(null))
@@ -139,9 +135,8 @@ def _problem(features: ArrayLike, labels: ArrayLike, runs: ArrayLike, device: An
     for name, rows in zip(grouped.labels, grouped.slices, strict=True):
         if y[rows].all() or not y[rows].any():
             raise InputError(f"Run {name} has only one class, so it has no balanced accuracy.")
-    centred = (x - x.mean(0, dtype=np.float64))[grouped.order] * varies(x)
-    scaled = torch.from_numpy(centred / np.where(varies(x), centred.std(0), 1)).float().to(device)
-    return _Problem(L1Logistic(scaled), torch.from_numpy(y).to(scaled), grouped.slices)
+    model = Classifier(torch.from_numpy(standardised(x)[grouped.order]).to(device), 2)
+    return _Problem(model, torch.from_numpy(y).long().to(device), grouped.slices)
 
 
 def _inner_accuracies(problem: _Problem, grid: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -150,24 +145,12 @@ def _inner_accuracies(problem: _Problem, grid: NDArray[np.float64]) -> NDArray[n
         return np.zeros((len(problem.runs), 1))
     splits, y = inner_splits(problem.runs), problem.labels
     held_out = [split.held_out for split in splits for _ in grid]
-    fitted = problem.fit(y.expand(len(held_out), -1), held_out, np.tile(grid, len(splits)))
-    correct = y.new_zeros(len(problem.runs), len(grid), len(y))
+    fitted = problem.fit(y[None], held_out, np.tile(grid, len(splits)))[0]
+    weights = torch.hstack([problem.model.weights(y[None, r], y.new_ones(1)) for r in problem.runs])
+    totals = np.zeros((len(problem.runs), len(grid)))
     for split, coefficients in zip(splits, fitted.split(len(grid)), strict=True):
-        decided = problem.model.decide(coefficients)
         for rows, fold in zip(split.held_out, split.tunes, strict=True):
             if fold is not None:
-                correct[fold, :, rows] = (decided[:, rows] == y[rows]).float()
-    weights = torch.cat([_balanced(y[rows], torch.ones_like(y[rows])) for rows in problem.runs])
-    return (correct.double() @ weights.double()).round(decimals=9).cpu().numpy()
-
-
-def _balanced(labels: Tensor, used: Tensor) -> Tensor:
-    """Weights that give each class of the used samples a total of one half."""
-    ones, zeros = labels * used, (1 - labels) * used
-    return torch.add(
-        *(part / (2 * part.sum(-1, keepdim=True).clamp(min=1)) for part in (ones, zeros))
-    )
-
-
-def _accuracy(predicted: Tensor, labels: Tensor) -> Tensor:
-    return ((predicted == labels) * _balanced(labels, torch.ones_like(labels))).sum(1)
+                correct = problem.model.predict(coefficients, rows) == y[rows]
+                totals[fold] += (correct * weights[:, rows].double()).sum(1).cpu().numpy()
+    return totals.round(9)

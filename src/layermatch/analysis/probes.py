@@ -1,15 +1,14 @@
 """Linear read-outs of a layer, scored on episodes that they were not fitted or tuned on."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from layermatch.analysis.arrays import finite_matrix, varies
-from layermatch.analysis.logistic import L1Logistic
+from layermatch.analysis.arrays import finite_matrix, standardised, varies
+from layermatch.analysis.classifier import Classifier
+from layermatch.analysis.encoding.solver import Design, Problem
 from layermatch.data.device import Device, choose_device
 from layermatch.data.errors import InputError
 
@@ -55,22 +54,18 @@ def classify(
     device: Device = None,
 ) -> NDArray[np.float64]:
     """Each split's balanced accuracy, by L1 logistic regression of each class against the rest."""
-    x = _standardised(features, splits, by_unit, device).float()
+    x = _standardised(features, splits, by_unit, device)
     codes = torch.from_numpy(pd.factorize(np.asarray(labels))[0]).to(x.device)
     if len(codes) != len(x) or codes.min() < 0 or codes.max() < 1:
         raise InputError(f"`labels` must put each of the {len(x)} samples in one of 2+ classes.")
-    classes, model = torch.nn.functional.one_hot(codes).T.to(x), L1Logistic(x)
-    roles = torch.from_numpy(splits).to(x.device)
+    model, roles = Classifier(x, int(codes.max()) + 1), torch.from_numpy(splits).to(x.device)
+    each = codes.expand(len(roles), -1)
 
     def accuracy(fitted: Tensor, scored: Tensor, penalties: Tensor) -> Tensor:
-        weights = _class_weights(fitted, classes).repeat_interleave(len(classes), 0)
-        strengths = penalties.repeat_interleave(len(classes))
-        coefficients = model.fit(classes.repeat(len(roles), 1), weights, strengths)
-        predicted = (coefficients @ model.features.T).unflatten(0, (len(roles), -1)).argmax(1)
-        return torch.sum((predicted == codes) * _class_weights(scored, classes), 1)
+        return model.accuracy(model.predict(model.fit(each, fitted, penalties)), each, scored)
 
     grid = x.new_tensor(PENALTIES)
-    tried = [accuracy(roles == TRAIN, roles == TUNE, p.expand(len(roles))) for p in grid]
+    tried = [accuracy(roles == TRAIN, roles == TUNE, penalty) for penalty in grid]
     chosen = grid[torch.stack(tried).argmax(0)]
     return accuracy(roles != TEST, roles == TEST, chosen).double().cpu().numpy()
 
@@ -88,16 +83,10 @@ def regress(
     Principal components must keep their sizes, so give them with `by_unit=False`.
     """
     x = _standardised(features, splits, by_unit, device)
-    y = torch.tensor(finite_matrix(targets, "targets")).to(x)
+    y = standardised(finite_matrix(targets, "targets"))
     if len(y) != len(x):
         raise InputError(f"`features` has {len(x)} samples but `targets` has {len(y)}.")
-    scores = []
-    for roles in torch.from_numpy(splits).to(x.device):
-        errors = _ridge(x, y, roles == TRAIN, roles == TUNE) - y[roles == TUNE]
-        best = errors.square().sum(1).argmin(0)
-        predicted = _ridge(x, y, roles != TEST, roles == TEST).take_along_dim(best[None, None], 0)
-        scores.append(r_squared(predicted[0].cpu(), y[roles == TEST].cpu()).mean())
-    return np.array(scores)
+    return np.array([_held_out_r_squared(x, y, roles).mean() for roles in splits])
 
 
 def r_squared(predicted: ArrayLike, observed: ArrayLike) -> NDArray[np.float64]:
@@ -107,29 +96,20 @@ def r_squared(predicted: ArrayLike, observed: ArrayLike) -> NDArray[np.float64]:
     return np.asarray(1 - ((guess - truth) ** 2).mean(0) / variance)
 
 
-def _ridge(x: Tensor, y: Tensor, fitted: Tensor, scored: Tensor) -> Tensor:
-    """Ridges x scored samples x targets."""
-    centre, offset = x[fitted].mean(0), y[fitted].mean(0)
-    own = x[fitted] - centre
-    variances, axes = torch.linalg.eigh(own.T @ own / len(own))
-    along = axes.T @ (own.T @ (y[fitted] - offset)) / len(own)
-    weights = axes @ (along / (variances[:, None] + x.new_tensor(RIDGES)[:, None, None]))
-    predicted: Tensor = (x[scored] - centre) @ weights + offset
-    return predicted
-
-
-def _class_weights(used: Tensor, classes: Tensor) -> Tensor:
-    """Splits x samples: the used samples of each class weigh the same, and all sum to 1."""
-    weights = used * ((1 / (used.to(classes) @ classes.T).clamp(min=1)) @ classes)
-    return torch.div(weights, weights.sum(1, keepdim=True))
+def _held_out_r_squared(x: Tensor, y: NDArray[np.float64], roles: Splits) -> NDArray[np.float64]:
+    order, (train, tune, _) = np.argsort(roles, kind="stable"), np.bincount(roles).cumsum()
+    tuning, testing, y = slice(train, tune), slice(tune, len(x)), y[order]
+    problem = Problem(Design(x[order], [tuning, testing]), torch.from_numpy(y.T).to(x).float())
+    tried = problem.predict((tuning, testing), RIDGES * train) - problem.targets[:, tuning]
+    best = tried.square().sum(2).argmin(0)
+    predicted = problem.predict((testing,), RIDGES * tune).take_along_dim(best[None, :, None], 0)
+    return r_squared(predicted[0].T.cpu(), y[testing])
 
 
 def _standardised(features: ArrayLike, splits: Splits, by_unit: bool, device: Device) -> Tensor:
-    x: NDArray[Any] = finite_matrix(features, "features")
+    x = finite_matrix(features, "features")
     if splits.shape[1:] != (len(x),):
         raise InputError(f"`splits` must be splits x {len(x)} samples, but is {splits.shape}.")
-    varying = x[:, varies(x)].astype(np.float64)
-    scaled = (varying - varying.mean(0)) / np.sqrt(
-        varying.var(0) if by_unit else varying.var(0).mean()
-    )
-    return torch.from_numpy(scaled).to(choose_device(device))
+    if not varies(x).any():
+        raise InputError("No feature varies, so there is nothing to read out.")
+    return torch.from_numpy(standardised(x, by_unit=by_unit)).to(choose_device(device))

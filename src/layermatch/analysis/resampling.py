@@ -7,11 +7,26 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.stats import false_discovery_control
 
-from layermatch.data.errors import InputError
+from layermatch.data.errors import InputError, unknown
 
 TAIL_SHARE = 0.02
 SMALLEST_TAIL_P = 1e-10
 _AMPLE_COUNT = 20
+METHODS = ("calibrated", "paper")
+
+
+def is_paper(method: str) -> bool:
+    """Every test comes in two forms: one that holds its level, and that of Cross et al."""
+    if method not in METHODS:
+        raise unknown("method", method, METHODS)
+    return method == "paper"
+
+
+def cosine_signs(count: int, length: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Count x length random signs for a series' cosines. The mean keeps its own."""
+    signs = rng.choice(np.array([-1, 1], np.float32), (count, length))
+    signs[:, 0] = 1
+    return signs
 
 
 @lru_cache(maxsize=8)
@@ -36,8 +51,7 @@ def surrogates(
     fast = np.tile(series - amplitudes @ slow.T, 2)
     windows = np.lib.stride_tricks.sliding_window_view(fast, length, axis=1)
     shifted = windows[np.arange(n_series), shifts]
-    signs = rng.choice(np.array([-1, 1], np.float32), size=amplitudes.shape)
-    signs[:, 0] = 1
+    signs = cosine_signs(n_series, slow.shape[1], rng)
     return np.asarray(shifted + (signs * amplitudes - shifted @ slow) @ slow.T)
 
 

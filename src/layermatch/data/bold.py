@@ -1,5 +1,6 @@
-"""Brain data: the voxels in use, their time series, and named sets of them."""
+"""Brain data: the voxels in use, and named sets of them."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,16 +20,6 @@ class Grid:
     """For a surface or a plain array, one run of it. Then `mask` is its columns x 1 x 1."""
 
 
-@dataclass(frozen=True, eq=False)
-class Bold:
-    """One run."""
-
-    data: NDArray[np.float32]
-    """Volumes x voxels."""
-    times_s: NDArray[np.float64]
-    grid: Grid
-
-
 Regions = dict[str, NDArray[np.bool_]]
 """Region name to a flag for each voxel of a grid. Regions may overlap."""
 
@@ -44,4 +35,5 @@ class RegionSet:
 
 
 def is_mni(space: str | None) -> bool:
-    return space is not None and space.upper().startswith("MNI")
+    """The adult templates lie within a voxel of each other. MNI305 and the children's do not."""
+    return bool(re.match(r"MNI(152|COLIN|$)", (space or "").upper()))

@@ -26,6 +26,17 @@ def choose_device(device: Device = None) -> torch.device:
     return torch.device(device)
 
 
+def batch_values(device: torch.device) -> int:
+    """How many numbers a working array should hold: a CPU's cache, or a part of a GPU's memory."""
+    return 2**21 if device.type == "cpu" else min(2**27, free_bytes(device) // 256)
+
+
+def free_bytes(device: torch.device) -> int:
+    """On a GPU, with what torch holds but is not using."""
+    spare = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + spare
+
+
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` for two matrices, without a gradient. On AMD's CPUs oneDNN is twice as fast."""
     if not (a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM):

@@ -13,6 +13,7 @@ from scipy.io import loadmat, whosmat
 from scipy.io.matlab import MatReadError
 
 from layermatch.data.errors import InputError, reading, unknown
+from layermatch.io.hdf5 import open_hdf5
 from layermatch.io.tables import numbers, read_table
 
 SUFFIXES = (".npy", ".npz", ".mat")
@@ -30,7 +31,7 @@ def variables(path: Path) -> dict[str, int]:
             return {"": 0}
         if not h5py.is_hdf5(path):
             return {name: 8 * int(np.prod(shape)) for name, shape, _ in whosmat(path)}
-        with h5py.File(path, locking=False) as file:
+        with open_hdf5(path) as file:
             return {name: v.nbytes for name, v in file.items() if isinstance(v, h5py.Dataset)}
 
 
@@ -78,5 +79,5 @@ def _load(path: Path, name: str) -> NDArray[Any]:
         return np.asarray(np.lib.format.open_memmap(path, "r"))
     if not h5py.is_hdf5(path):
         return np.asarray(loadmat(path, variable_names=[name])[name])
-    with h5py.File(path, locking=False) as file:
+    with open_hdf5(path) as file:
         return np.asarray(file[name]).T

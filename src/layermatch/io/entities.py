@@ -1,6 +1,7 @@
 """Finding each run's files, and pairing them by what their names say."""
 
 import glob
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -138,21 +139,26 @@ def _with_hemispheres(files: Sequence[RunFile]) -> list[RunFile]:
     return [replace(f, others=(rights[f.path],)) if f.path in rights else f for f in kept]
 
 
-def _expand(pattern: str, root: Path) -> list[RunFile]:
+def named_by(pattern: str, root: Path) -> list[str]:
+    """The paths that a pattern gives from `root`. A name that exists is never a pattern."""
     pattern = str(Path(pattern).expanduser())
-    if (root / pattern).exists():
-        return [run_file(root / pattern)]
-    names = sorted(glob.glob(_PLACEHOLDER.sub("*", pattern), root_dir=root, recursive=True))
-    if not names:
+    if os.path.lexists(root / pattern):
+        return [pattern]
+    if not (names := glob.glob(_PLACEHOLDER.sub("*", pattern), root_dir=root, recursive=True)):
         raise InputError(f"No file matches {pattern!r} in {root}.")
-    if not _PLACEHOLDER.search(pattern):
+    return sorted(names)
+
+
+def _expand(pattern: str, root: Path) -> list[RunFile]:
+    names, pattern = named_by(pattern, root), str(Path(pattern).expanduser())
+    if names == [pattern] or not _PLACEHOLDER.search(pattern):
         return [run_file(root / name) for name in names]
-    matches = [match for name in names if (match := _as_regex(pattern).fullmatch(name))]
-    if not matches:
+    found = [match for name in names if (match := _as_regex(pattern).fullmatch(name))]
+    if not found:
         raise InputError(
             f"{pattern!r} finds {names[0]}, but a placeholder must be letters or digits."
         )
-    return [run_file(root / match[0], match.groupdict()) for match in matches]
+    return [run_file(root / match[0], match.groupdict()) for match in found]
 
 
 def _as_regex(pattern: str) -> re.Pattern[str]:

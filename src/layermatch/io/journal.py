@@ -3,12 +3,10 @@
 import json
 import os
 import struct
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event, Thread
@@ -20,7 +18,8 @@ from zlib_ng import zlib_ng
 
 from layermatch.data.errors import InputError
 from layermatch.data.recording import LazyFrames
-from layermatch.io.spool import compress, decompress
+from layermatch.io.locks import claimed
+from layermatch.io.spool import compress, read_frames
 
 MAGIC = b"layermatch-journal 1\n"
 _HEAD = struct.Struct("<III")  # bytes of JSON, bytes of frame, CRC-32 of both
@@ -85,20 +84,13 @@ class Journal:
 @contextmanager
 def writing(path: Path) -> Iterator[JournalWriter]:
     """Start a new journal. However the block ends, all that was added is written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("xb") as file:
-        _lock(file)
+    with claimed(path), path.open("xb") as file:
         file.write(MAGIC)
         writer = JournalWriter(file)
         try:
             yield writer
         finally:
             writer.close()
-
-
-def refuse_in_use(path: Path) -> None:
-    with path.open("rb") as file:
-        _lock(file)
 
 
 def read_journal(path: Path, frame_shape: tuple[int, ...]) -> Journal:
@@ -119,32 +111,14 @@ def read_journal(path: Path, frame_shape: tuple[int, ...]) -> Journal:
             end = file.tell()
             if n_frame:
                 spans.append((end - n_frame, n_frame))
-    read = partial(_read_frames, path, spans, frame_shape)
+
+    def read(indices: NDArray[np.intp]) -> NDArray[np.uint8]:
+        with path.open("rb") as file:
+            return read_frames(file, spans, frame_shape, indices)
+
     return Journal(entries, LazyFrames((len(spans), *frame_shape), read), max(size - end, 0))
 
 
 def _encode(entry: Entry, frame: NDArray[np.uint8] | None) -> bytes:
     text, pixels = json.dumps(entry).encode(), b"" if frame is None else compress(frame)
     return _HEAD.pack(len(text), len(pixels), zlib_ng.crc32(text + pixels)) + text + pixels
-
-
-def _read_frames(
-    path: Path, spans: list[tuple[int, int]], shape: tuple[int, ...], indices: NDArray[np.intp]
-) -> NDArray[np.uint8]:
-    chunks = []
-    with path.open("rb") as file:
-        for start, length in (spans[index] for index in indices):
-            file.seek(start)
-            chunks.append(file.read(length))
-    return decompress(chunks, shape)
-
-
-def _lock(file: BinaryIO) -> None:
-    """The system drops the lock when its process dies, which tells a crash from a live run."""
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{file.name} is still being written. End that run first.") from None

@@ -15,6 +15,7 @@ from layermatch.data.progress import track
 from layermatch.data.recording import LazyFrames, Recording
 from layermatch.io.atomic import atomic
 from layermatch.io.cross import ARCHIVE_SUFFIXES, read_cross_archive, read_cross_folder
+from layermatch.io.hdf5 import open_hdf5
 from layermatch.io.spool import compress, decompress
 from layermatch.io.unplugged import is_shard, read_shards
 
@@ -62,7 +63,7 @@ def write_recording(recording: Recording, path: str | Path) -> None:
 
 
 def _read_hdf5(path: Path) -> Recording:
-    with reading(path, "a recording", KeyError), h5py.File(path, locking=False) as file:
+    with reading(path, "a recording", KeyError), open_hdf5(path) as file:
         if file.attrs.get("format") != FORMAT:
             raise InputError("This HDF5 file is not a layermatch recording.")
         if (version := file.attrs["format_version"]) > FORMAT_VERSION:
@@ -82,7 +83,7 @@ def _read_hdf5(path: Path) -> Recording:
 def _read_frames(path: Path, indices: NDArray[np.intp]) -> NDArray[np.uint8]:
     with (
         reading(path, "a recording", RuntimeError, zlib_ng.error),  # type: ignore[arg-type]
-        h5py.File(path, locking=False) as file,
+        open_hdf5(path) as file,
     ):
         frames = file["frames"]
         read = frames.id.read_direct_chunk

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from layermatch.data.bold import Bold, Grid
+from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError
 from layermatch.io import nifti, surfaces
 from layermatch.io.bids import read_sidecar
@@ -106,12 +106,11 @@ def common_grid(
     return replace(grid, mask=inside)
 
 
-def read_bold(scan: Scan, grid: Grid) -> Bold:
+def read_bold(scan: Scan, grid: Grid) -> NDArray[np.float32]:
+    """Volumes x voxels."""
     if scan.files:
-        data = np.asarray(surfaces.read_rows(scan.files)[:, grid.mask.ravel()], np.float32)
-    else:
-        data = nifti.read_series(scan.path, grid.mask)
-    return Bold(data, scan.times_s, grid)
+        return np.asarray(surfaces.read_rows(scan.files)[:, grid.mask.ravel()], np.float32)
+    return nifti.read_series(scan.path, grid.mask)
 
 
 def _repetition_time(

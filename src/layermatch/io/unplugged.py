@@ -60,7 +60,7 @@ def read_shards(shards: Sequence[Path]) -> Recording:
     layout = shards[0].absolute().parent.name
     info["run"] = layout if holds_windows(shards[0]) else _SHARD.findall(shards[0].name)[0]
     pieces = sum(int(episode["step_type"][0] != 0) for episode in episodes)
-    extra = {"pieces": pieces} if pieces else {}
+    extra = {"pieces": pieces} if pieces and holds_windows(shards[0]) else {}
     return rodent_recording(FOLDERS[folder.name], spool.frames(order), episodes, info | extra)
 
 
@@ -94,7 +94,10 @@ def _keep(records: Iterator[Steps], spool: Spool) -> tuple[list[Steps], list[int
 
 
 def _join(windows: Iterator[Steps], spool: Spool) -> tuple[list[Steps], list[int]]:
-    """Keep each step once, and chain windows by the steps that they share."""
+    """Keep each step once, and chain windows by the steps that they share.
+
+    Pieces, which lack their episode's start, come last.
+    """
     numbers: dict[bytes, int] = {}
     rows: list[Steps] = []
     following: dict[int, int] = {}
@@ -113,7 +116,8 @@ def _join(windows: Iterator[Steps], spool: Spool) -> tuple[list[Steps], list[int
                 following[a] = b
                 preceded.add(b)
     episodes, order = [], []
-    for chain in ([first] for first in range(len(rows)) if first not in preceded):
+    firsts = [first for first in range(len(rows)) if first not in preceded]
+    for chain in ([first] for first in sorted(firsts, key=lambda at: rows[at]["step_type"] != 0)):
         while chain[-1] in following:
             chain.append(following[chain[-1]])
         steps = {name: np.stack([rows[at][name] for at in chain]) for name in rows[0]}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import gcd
 
 import cv2
 import numpy as np
@@ -11,11 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from layermatch.data.recording import Recording
+from layermatch.networks.resizing import Images, resized, to_grey
 
 Preprocess = Callable[[Recording, NDArray[np.intp]], Tensor]
 """Gives the network's input for the frames at some indices."""
 
-Images = NDArray[np.uint8]
 Places = NDArray[np.intp] | list[int]
 _AT_ONCE = 144
 
@@ -34,7 +33,7 @@ class Picture:
         """Frames x RGB x size x size, as uint8."""
         frames = recording.frames[indices]
         if frames.shape[1:3] != (self.size, self.size):
-            frames = _resized(frames, self.size)
+            frames = resized(frames, self.size)
         return torch.from_numpy(frames).permute(0, 3, 1, 2)
 
 
@@ -69,8 +68,8 @@ class FrameStack:
 
     def screens(self, frames: Images, shown: Places, before: Places) -> Images:
         """Small screens of the `shown` frames, each pooled with the one `before` it."""
-        grey = _grey(frames)
-        return _resized(np.maximum(grey[shown], grey[before]), self.size)
+        grey = to_grey(frames)
+        return resized(np.maximum(grey[shown], grey[before]), self.size)
 
     def _screens(self, recording: Recording, shown: NDArray[np.intp]) -> Images:
         before = np.maximum(shown - self.max_pool, recording.episode_starts[shown])
@@ -99,8 +98,8 @@ class WrappedStack(FrameStack):
     def screens(self, frames: Images, shown: Places, before: Places) -> Images:
         pooled = np.maximum(frames[shown], frames[before])
         if self.resize_first:
-            return _grey(_resized(pooled, self.size))
-        return _resized(_grey(pooled), self.size)
+            return to_grey(resized(pooled, self.size))
+        return resized(to_grey(pooled), self.size)
 
 
 @dataclass(frozen=True)
@@ -134,26 +133,3 @@ class Normalised:
         if self.stack:
             return WrappedStack(self.size or FrameStack.size, self.stack, self.spacing)
         return Picture(self.size) if self.size else None
-
-
-def _grey(frames: Images) -> Images:
-    tall = cv2.cvtColor(frames.reshape(-1, *frames.shape[2:]), cv2.COLOR_RGB2GRAY)
-    return np.asarray(tall, np.uint8).reshape(frames.shape[:3])
-
-
-def _resized(images: Images, size: int) -> Images:
-    """Shrinking averages areas. OpenCV's area mode would enlarge in blocks, so that is linear."""
-    count, height, width, *colours = images.shape
-    if size > min(height, width) or 64 * height % size:
-        way = cv2.INTER_AREA if size <= max(height, width) else cv2.INTER_LINEAR
-        return np.array([cv2.resize(image, (size, size), interpolation=way) for image in images])
-    # At a scale that is exact in binary, strips shrink alike wherever they lie. Most of a game's
-    # screen stays as it is, so only the strips that differ from the last image's are shrunk.
-    strips = images.reshape(count, gcd(height, size), -1)
-    new = np.ones(strips.shape[:2], bool)
-    new[1:] = (strips[1:] != strips[:-1]).any(2)
-    tall = strips[new].reshape(-1, width, *colours)
-    small = cv2.resize(tall, (size, len(tall) * size // height), interpolation=cv2.INTER_AREA)
-    latest = np.maximum.accumulate((new.cumsum().reshape(new.shape) - 1) * new)
-    shrunk = np.asarray(small, np.uint8).reshape(new.sum(), -1)[latest]
-    return np.asarray(shrunk).reshape(count, size, size, *colours)

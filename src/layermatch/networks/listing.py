@@ -7,16 +7,15 @@ from torch import nn
 from layermatch.data.errors import InputError
 from layermatch.data.recording import Recording
 from layermatch.networks.recording import record
+from layermatch.networks.taps import SeveralParts
 
 MAX_PARTS = 4
 
 
-def list_layers(model: nn.Module, frame_shape: tuple[int, int] = (210, 160)) -> pd.DataFrame:
+def list_layers(model: nn.Module) -> pd.DataFrame:
     """Each layer's name, kind, shape and units for one blank frame, or why it has none."""
     zeros = np.zeros(2)
-    blank = Recording(
-        np.zeros((2, *frame_shape, 3), np.uint8), zeros, zeros, zeros, zeros.astype(int)
-    )
+    blank = Recording(np.zeros((2, 210, 160, 3), np.uint8), zeros, zeros, zeros, zeros.astype(int))
     rows = []
     for name, module in [*list(model.named_modules())[1:], ("output", model)]:
         found = _shapes(model, blank, name)
@@ -37,7 +36,7 @@ def _shapes(model: nn.Module, blank: Recording, name: str) -> dict[str, tuple[in
         try:
             shapes[layer] = record(model, blank, [layer], samples=[0])[layer].shape[1:]
         except InputError as error:
-            if layer == name and "Name one part" not in str(error):
+            if layer == name and not isinstance(error, SeveralParts):
                 break
         except Exception as error:
             raise InputError(

@@ -17,6 +17,10 @@ Reducer = Callable[[Tensor], Any]
 Reduce = Reducer | Mapping[str, Reducer] | None
 
 
+class SeveralParts(InputError):
+    """A layer returns a tuple or dict, of which one part has to be named."""
+
+
 def find_layer(model: nn.Module, layer: str) -> nn.Module:
     """The module behind a layer name, which may end in indices such as `[0]`."""
     modules: dict[str, nn.Module] = dict(model.named_modules(remove_duplicate=False))
@@ -89,7 +93,7 @@ def _keep(
         except (LookupError, TypeError) as error:
             raise InputError(f"Layer {layer!r} has no part {key!r}.") from error
     if not isinstance(output, Tensor):
-        raise InputError(
+        raise SeveralParts(
             f"Layer {layer!r} returns a {type(output).__name__}. Name one part, as in '{layer}[0]'."
         )
     outputs[layer] = output if final else output.clone()  # a later layer may work in place

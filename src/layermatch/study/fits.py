@@ -61,7 +61,7 @@ def clean_bold(
     mean = np.zeros(data.shape[1], np.float32)
     seen: dict[bytes, Scan] = {}
     for run, scan in enumerate(track(scans, "runs")):
-        whole = read_bold(scan, grid).data
+        whole = read_bold(scan, grid)
         raw, earlier = whole[volumes[run]], seen.setdefault(_fingerprint(whole), scan)
         if not (varies(raw).any() or may_be_blank):
             raise InputError(f"every voxel of {scan.path} inside the mask is constant or missing.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from layermatch.io.confounds import has_own_drift
 from layermatch.report.section import Section
+from layermatch.report.style import task_title
 from layermatch.study.digests import versions
 from layermatch.study.plan import Plan
 from layermatch.study.schema import BoldSettings
@@ -27,8 +28,9 @@ def describe_inputs(plan: Plan) -> list[str]:
     for (name, description), tasks in uses.items():
         where = "" if tasks == everywhere else f" in {' and '.join(sorted(tasks))}"
         sentences.append(f"The features of model “{name}”{where} were {description}.")
-    if any(GAMES[d.game].scoreboard for d in plan.datasets if d.game in GAMES):
-        sentences.append("Enduro's scoreboard was replaced by one fixed image in every frame.")
+    for game in dict.fromkeys(dataset.game for dataset in plan.datasets):
+        if game in GAMES and GAMES[game].scoreboard:
+            sentences.append(f"{task_title(game)}'s scoreboard was replaced by one fixed image.")
     excluded = f" These were excluded: {', '.join(plan.study.exclude)}." * bool(plan.study.exclude)
     data = _describe_bold(plan, plan.study.bold) if plan.study.bold else _describe_play(plan)
     return [data + excluded, " ".join(sentences)]

@@ -27,6 +27,7 @@ Smoothing = Annotated[float, Field(ge=0, le=0.1)]
 Permutations = Annotated[int, Field(ge=19, le=100_000)]
 Delay = Annotated[float, Field(ge=0, le=30)]
 
+Test = Literal["calibrated", "paper"]
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 BUILDER = r"[A-Za-z_][\w.]+:[A-Za-z_]\w*"
@@ -167,7 +168,7 @@ class EncodingSettings(Settings):
     alphas: Annotated[list[PositiveFloat], BeforeValidator(_listed), Field(min_length=1)] | None = (
         None
     )
-    test: Literal["refit", "paper"] = "refit"
+    test: Test = "calibrated"
     block: PositiveInt = 40
     resamples: Annotated[int, Field(ge=1000, le=10**6)] | None = None
     q: Level = 0.05
@@ -208,13 +209,13 @@ class BehaviourSettings(OfOneModel):
     baselines: Names | None = None
     every: PositiveInt = 10
     smoothing: Smoothing = 0.005
-    test: Literal["calibrated", "paper"] = "calibrated"
+    test: Test = "calibrated"
     block: PositiveInt = 40
     permutations: Permutations = 1000
 
 
 class ComparisonSettings(OfOneModel):
-    test: Literal["calibrated", "paper"] = "calibrated"
+    test: Test = "calibrated"
     layers: bool = True
     control_centres_mm: list[Annotated[list[float], Field(min_length=3, max_length=3)]] | None = (
         None
@@ -228,7 +229,7 @@ class RsaSettings(Settings):
     max_frames: Annotated[int, Field(ge=10, le=15_000)] = 3000
     delay_s: Delay = 6
     method: Literal["rho_a", "spearman", "pearson"] = "rho_a"
-    test: Literal["calibrated", "paper"] = "calibrated"
+    test: Test = "calibrated"
     block: PositiveInt = 40
     permutations: Permutations = 1000
     alpha: Level = 0.05

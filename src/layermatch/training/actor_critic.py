@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium.vector import VectorEnv
-from torch import Tensor, nn
+from torch import Tensor
 
 from layermatch.data.device import precision
-from layermatch.training.checkpoints import Learner
+from layermatch.training.loop import Learner
 
 Rollout = dict[str, Tensor]
 """Each entry is time x environments x ..."""
@@ -68,8 +68,7 @@ class ActorCritic(Learner):
         while self.step < self.recipe.steps:
             rollout, scores = next(rollouts)
             left = min(1, 3 * (1 - self.step / self.recipe.steps))
-            self.optimizer.param_groups[0]["lr"] = self.recipe.learning_rate * left
-            self._learn(rollout, rng)
+            self._learn(rollout, self.recipe.learning_rate * left, rng)
             self.step += rollout["played"].numel()
             yield scores
 
@@ -118,17 +117,15 @@ class ActorCritic(Learner):
             "state": state
         }, after
 
-    def _learn(self, rollout: Rollout, rng: np.random.Generator) -> None:
+    def _learn(self, rollout: Rollout, rate: float, rng: np.random.Generator) -> None:
         recipe, played = self.recipe, rollout["advantages"][rollout["played"]]
         rollout["gains"] = (rollout["advantages"] - played.mean()) / (played.std() + 1e-8)
         sequences = {k: torch.cat(v.split(recipe.sequence), 1) for k, v in rollout.items()}
         for _ in range(recipe.epochs):
             order = torch.from_numpy(rng.permutation(sequences["played"].shape[1]))
             for chosen in order.split(recipe.batch_sequences):
-                self.optimizer.zero_grad()
-                self._loss({name: part[:, chosen] for name, part in sequences.items()}).backward()
-                nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
-                self.optimizer.step()
+                batch = {name: part[:, chosen] for name, part in sequences.items()}
+                self.descend(self._loss(batch), rate, max_norm=1.0)
 
     def _loss(self, batch: Rollout) -> Tensor:
         policy, values, _ = self._unroll(batch, batch["state"][0])

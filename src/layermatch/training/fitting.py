@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from layermatch.data.device import precision
-from layermatch.training.checkpoints import Learner
+from layermatch.training.loop import Learner
 from layermatch.training.objectives import Batch
 
 DROP = 0.3
@@ -52,15 +52,10 @@ class Fitter(Learner):
         device: torch.device,
     ) -> None:
         self.network, self.objective, self.schedule = network.to(device), objective, schedule
-        groups: list[dict[str, Any]] = [
-            {
-                "params": [p for p in network.parameters() if p.ndim > 1],
-                "weight_decay": 2 * schedule.l2,
-            },
-            {"params": [p for p in network.parameters() if p.ndim < 2]},
-        ]
+        weights = [part for part in network.parameters() if part.ndim > 1]
+        biases = [part for part in network.parameters() if part.ndim < 2]
         self.optimizer = torch.optim.Adam(
-            groups if schedule.l2 else network.parameters(), fused=True
+            [{"params": weights, "weight_decay": 2 * schedule.l2}, {"params": biases}], fused=True
         )
         self.seed, self.device = seed, device
 
@@ -74,12 +69,8 @@ class Fitter(Learner):
             order = np.random.default_rng([self.seed, epoch]).permutation(_count(training))
             for indices in torch.from_numpy(order).split(size)[first:][: steps - self.step]:
                 loss = self._loss(training, indices, self.step + 1)
-                self.optimizer.zero_grad()
-                loss.backward()
                 drops = sum(self.step >= share * steps for share in self.schedule.drops)
-                for group in self.optimizer.param_groups:
-                    group["lr"] = self.schedule.learning_rate * DROP**drops
-                self.optimizer.step()
+                self.descend(loss, self.schedule.learning_rate * DROP**drops)
                 self.step += 1
                 due = self.step % per_epoch == 0 or self.step == steps
                 yield Progress(self.step, steps, loss.item(), self.score(held_out) if due else None)

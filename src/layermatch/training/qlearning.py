@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from layermatch.data.device import precision
-from layermatch.training.checkpoints import Learner
+from layermatch.training.loop import Learner
 from layermatch.training.policy import EpsilonGreedy
 from layermatch.training.replay import Replay, Transitions
 
@@ -59,7 +59,7 @@ class QLearner(Learner):
     def __init__(self, network: nn.Module, recipe: Recipe, seed: int, device: torch.device) -> None:
         self.network, self.recipe, self.seed, self.device = network.to(device), recipe, seed, device
         self.target = copy.deepcopy(network).requires_grad_(False)
-        self.optimizer: torch.optim.Optimizer = (
+        self.optimizer = (
             torch.optim.Adam(network.parameters(), eps=2e-5, fused=True)
             if recipe.optimizer == "adam"
             else torch.optim.RMSprop(network.parameters(), alpha=0.95, eps=1e-6)
@@ -94,13 +94,14 @@ class QLearner(Learner):
         recipe, before = self.recipe, self.step
         self.step += new_steps
         rates = [recipe.learning_rate, recipe.final_learning_rate]
-        self.optimizer.param_groups[0]["lr"] = float(np.interp(before, [0, recipe.steps], rates))
+        rate = float(np.interp(before, [0, recipe.steps], rates))
         for _ in range(self.step // recipe.steps_per_update - before // recipe.steps_per_update):
-            self._update(replay.sample(recipe.batch_size, recipe.n_step, recipe.discount, rng))
+            batch = replay.sample(recipe.batch_size, recipe.n_step, recipe.discount, rng)
+            self.descend(self._loss(batch), rate)
         if self.step // recipe.target_steps > before // recipe.target_steps:
             self.target.load_state_dict(self.network.state_dict())
 
-    def _update(self, batch: Transitions) -> None:
+    def _loss(self, batch: Transitions) -> Tensor:
         stacks, actions, returns, discounts, following = (
             torch.from_numpy(part).to(self.device) for part in batch
         )
@@ -109,6 +110,4 @@ class QLearner(Learner):
             with torch.no_grad():
                 judge = self.target(following)
                 chooser = self.network(following) if self.recipe.double_q else judge
-        self.optimizer.zero_grad()
-        td_loss(values, actions, td_targets(returns, discounts, judge, chooser)).backward()
-        self.optimizer.step()
+        return td_loss(values, actions, td_targets(returns, discounts, judge, chooser))

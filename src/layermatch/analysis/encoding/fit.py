@@ -12,7 +12,7 @@ from torch import Tensor
 from layermatch.analysis.arrays import as_matrix, finite_matrix, varies
 from layermatch.analysis.encoding.solver import Design, Problem
 from layermatch.analysis.folds import Runs, group_runs
-from layermatch.data.device import Device, choose_device
+from layermatch.data.device import Device, choose_device, free_bytes
 from layermatch.data.errors import InputError
 
 # Times the mean sum of squares of a feature, so that the features' unit does not matter.
@@ -44,10 +44,13 @@ class Inputs:
         return Problem(self.design, torch.from_numpy(targets).to(self.design.features.device))
 
     def chunks(self, voxels: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
-        """Split `voxels` so that the working copies of one part take about a gigabyte."""
+        """Split `voxels` so that the working copies of one part take a gigabyte, or half a GPU."""
         (volumes, features), runs = self.design.features.shape, len(self.runs.slices)
         per_voxel = 4 * (volumes + features + runs * (40 + min(features, volumes // runs)))
-        yield from np.array_split(voxels, -(-len(voxels) * per_voxel // CHUNK_BYTES))
+        device, room = self.design.features.device, CHUNK_BYTES
+        if device.type != "cpu":
+            room = min(free_bytes(device) // 2, 4 * room)
+        yield from np.array_split(voxels, -(-len(voxels) * per_voxel // room))
 
 
 @dataclass(frozen=True)

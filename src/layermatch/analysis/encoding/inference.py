@@ -14,9 +14,9 @@ from layermatch.analysis.cleaning import nuisance_basis
 from layermatch.analysis.encoding.fit import EncodingFit
 from layermatch.analysis.encoding.solver import Problem
 from layermatch.data.device import matmul
-from layermatch.data.errors import InputError, unknown
+from layermatch.data.errors import InputError
 
-DEFAULT_RESAMPLES = {"refit": 20_000, "paper": 100_000}
+DEFAULT_RESAMPLES = {"calibrated": 20_000, "paper": 100_000}
 MIN_RESAMPLES = 1_000
 PAPER_VOXELS = 14
 
@@ -41,22 +41,22 @@ def significance(
     fit: EncodingFit,
     *,
     seed: int = 0,
-    method: str = "refit",
+    method: str = "calibrated",
     block: int = 40,
     resamples: int | None = None,
     removed: Sequence[NDArray[np.float64]] | None = None,
 ) -> Significance:
     """Test whether each voxel's held-out score is above chance.
 
-    `refit` repeats the whole nested fit on `resamples` surrogate voxels. Fluctuations with periods
-    of `block` volumes or more are treated as drift. If a few slow trends were taken out of both the
-    features and the BOLD, give each run's (volumes x trends) as `removed`, so that the surrogates
-    lack them too. Take confounds out of the BOLD alone: out of both, they make p too small.
+    `calibrated` repeats the whole nested fit on `resamples` surrogate voxels. Fluctuations with
+    periods of `block` volumes or more are treated as drift. If a few slow trends were taken out of
+    both the features and the BOLD, give each run's (volumes x trends) as `removed`, so that the
+    surrogates lack them too. Take confounds out of the BOLD alone: out of both, they make p too
+    small.
     `paper` shuffles blocks of `block` volumes against fixed predictions, as Cross et al. did.
     It gives too many false positives, and is there to reproduce their numbers.
     """
-    if method not in DEFAULT_RESAMPLES:
-        raise unknown("method", method, DEFAULT_RESAMPLES)
+    paper = resampling.is_paper(method)
     count = DEFAULT_RESAMPLES[method] if resamples is None else resamples
     if block < 1 or count < MIN_RESAMPLES:
         raise InputError(
@@ -66,13 +66,13 @@ def significance(
     if removed and list(map(len, removed)) != [r.stop - r.start for r in fit.inputs.runs.slices]:
         raise InputError("`removed` needs a matrix for each run, with a row for each volume.")
     rng = np.random.default_rng(seed)
-    if method == "refit":
+    if not paper:
         statistic, null = _observed(fit), _refitted_null(fit, block, count, removed, rng)
         p, smallest = resampling.tail_p(statistic, null), resampling.SMALLEST_TAIL_P
     else:
         statistic, null = fit.scores, _shuffled_null(fit, block, count, rng)
         p, smallest = resampling.counted_p(statistic, null), 1 / (null.size + 1)
-    p_fdr = resampling.fdr(p, null.size if method == "refit" else None)
+    p_fdr = resampling.fdr(p, None if paper else null.size)
     return Significance(p, p_fdr, statistic, null, method, smallest)
 
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from layermatch.analysis.folds import INNER_BLOCKS, inner_splits
-from layermatch.data.device import matmul
+from layermatch.data.device import batch_values, matmul
 from layermatch.data.progress import track
 
 # Directions below this share of the largest eigenvalue hold rounding error, not data.
@@ -64,10 +64,8 @@ class Design:
 
     def batches(self, n_voxels: int) -> list[slice]:
         """Voxel batches small enough for a CPU's cache, or large enough to keep a GPU busy."""
-        elements = 2**26 if self.features.is_cuda else 2**20
-        size = max(
-            512, elements // max(self.features.shape[1], len(self.features) // len(self.runs))
-        )
+        width = max(self.features.shape[1], len(self.features) // len(self.runs))
+        size = max(512, batch_values(self.features.device) // (2 * width))
         return [slice(start, start + size) for start in range(0, n_voxels, size)]
 
 
@@ -144,8 +142,7 @@ class Problem:
             ]
             for batch in self.batches:
                 z, parts = self._project(training, batch)
-                intercept = -sum(self._part(rows)[1][batch] for rows in split.held_out)
-                intercept = torch.div(intercept, training.size)
+                intercept = self._intercept(training, batch)
                 for part, fold, curve in curves:
                     errors[fold, batch] += curve(z, parts[part], intercept)
         return errors
@@ -162,10 +159,8 @@ class Problem:
 
     def weights(self, alphas: NDArray[np.float64]) -> Iterator[tuple[slice, Tensor]]:
         """Yield (voxels, voxels x features) from a fit to all runs, in the features' own unit."""
-        training, penalties = (
-            TrainingSet(self.design, (slice(0, 0),)),
-            self.design.penalties(alphas),
-        )
+        training = TrainingSet(self.design, (slice(0, 0),))
+        penalties = self.design.penalties(alphas)
         back = self.design.to_features(training.vectors).T
         for batch in self.batches:
             z, _ = self._project(training, batch)
@@ -185,6 +180,18 @@ class Problem:
                 observed = self.targets[batch, rows]
                 observed = observed - observed.mean(1, keepdim=True)
                 yield fold, batch, _unit(matmul(weights, features.T)), _unit(observed)
+
+    def predict(self, held_out: tuple[slice, ...], grid: NDArray[np.float64]) -> Tensor:
+        """Alphas x voxels x the rows of `held_out[0]`, from a fit to all rows not held out."""
+        training, every = TrainingSet(self.design, held_out), slice(None)
+        weights = self._project(training, every)[0] / (
+            training.values + self.design.penalties(grid)[:, None, None]
+        )
+        return weights.float() @ training.features[0].T + self._intercept(training, every)[:, None]
+
+    def _intercept(self, training: TrainingSet, batch: slice) -> Tensor:
+        sums = torch.stack([self._part(rows)[1][batch] for rows in training.held_out])
+        return sums.sum(0).div_(-training.size)
 
     def _project(self, training: TrainingSet, batch: slice) -> tuple[Tensor, list[Tensor]]:
         """Cross-products with the training set, and with each held-out part."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from nilearn.glm import ARModel, OLSModel
 from numpy.typing import NDArray
 from scipy import stats
@@ -14,6 +15,7 @@ from scipy.linalg import block_diag
 from layermatch.analysis.arrays import varies
 from layermatch.analysis.cleaning import nuisance_basis, regress_out
 from layermatch.analysis.glm.noise import NoiseEstimator, noise_classes
+from layermatch.data.device import matmul
 from layermatch.data.errors import InputError, unknown
 from layermatch.data.progress import track
 
@@ -84,7 +86,8 @@ def fit_glm(
             result = model.fit(_whitened(whiteners, [run[:, voxels] for run in bold]))
             residuals = result.whitened_residuals
             squares = np.einsum("tv,tv->v", residuals, residuals)
-            null[:, voxels] = draws @ (residuals / np.sqrt(squares)).astype(np.float32)
+            directions = torch.from_numpy((residuals / np.sqrt(squares)).astype(np.float32))
+            null[:, voxels] = matmul(torch.from_numpy(draws), directions).numpy()
             for row, columns in enumerate(contrasts.values()):
                 values[row, voxels] = _f(result, columns, squares / free)
                 effects[row, voxels] = result.theta[columns[0]]

@@ -114,7 +114,12 @@ def align(rdms: Mapping[Any, RDM]) -> tuple[dict[Any, RDM], Pairs]:
     if not rdms or not all(isinstance(rdm, RDM) for rdm in rdms.values()):
         raise InputError("Give a dict of names and RDMs from `rsa.rdm`.")
     first = next(iter(rdms.values()))
-    aligned = {name: rdm.ordered(first.labels) for name, rdm in rdms.items()}
+    for rdm in rdms.values():
+        if odd := set(first.labels.tolist()) ^ set(rdm.labels.tolist()):
+            raise InputError(
+                f"The RDMs are of different items: only one has {min(odd, key=str)!r}."
+            )
+    aligned = {name: rdm.subset(first.labels) for name, rdm in rdms.items()}
     pairs = first.pairs
     for rdm in aligned.values():
         if rdm.groups is not None and not np.array_equal(rdm.groups, first.groups):  # type: ignore[arg-type]

@@ -86,7 +86,7 @@ def value_by_move(
         (moves.of(values) - pooled.mean(0)) / pooled.std(0).clip(1e-30),
         moves.sides,
         runs=moves.runs,
-        method="paper" if settings.test == "paper" else "permutation",
+        method=settings.test,
         block=settings.block,
         permutations=settings.permutations,
         seed=seed,
@@ -103,7 +103,7 @@ def decode_moves(
     test = decoding.significance(
         fit,
         seed=seed,
-        method="paper" if settings.test == "paper" else "refit",
+        method=settings.test,
         block=settings.block,
         permutations=settings.permutations,
     )

@@ -110,7 +110,7 @@ def fit_glms(
 
 def _smoothed(scan: Scan, grid: Grid, fwhm_mm: float) -> NDArray[np.float32]:
     """A dead voxel neither spreads nor comes back to life."""
-    raw = read_bold(scan, grid).data
+    raw = read_bold(scan, grid)
     alive = varies(raw)
     raw[:, ~alive] = 0
     smoothed = smooth(raw - raw.mean(0), grid, fwhm_mm)

@@ -37,10 +37,9 @@ def section(
     caption = f"Examples of up to {_GROUPS} groups. The table lists all images, in the RDMs' order."
     part.figure("images", "Example images", mosaics.mosaic(tiles), caption, table="images")
     if "epochs" in networks:
-        trained = networks[networks["epochs"] > 0]
         part.text(
             "The networks that were trained on recordings had at most "
-            f"{trained['epochs'].max():.1f} epochs over {trained['training_frames'].max():,.0f} "
+            f"{networks['epochs'].max():.1f} epochs over {networks['training_frames'].max():,.0f} "
             "frames. The rodent paper's had 75 epochs."
         )
     for name, strides in agents.items():
@@ -52,8 +51,8 @@ def section(
     part.table("networks", "Networks", networks.astype(whole))
     if pieces := sum(play.info.get("pieces", 0) for play in sample.recordings):
         part.notes.append(
-            f"{pieces:,} episodes are pieces whose start is in no imported shard. Pieces of one "
-            "episode may both train and test. Import all shards, or those of whole episodes."
+            f"{pieces:,} episodes lack their start, which is in no imported shard, and were not "
+            "used."
         )
     return part
 
@@ -66,7 +65,12 @@ def _small(frame: NDArray[np.uint8]) -> NDArray[np.float64]:
 
 def _row(member: Member) -> dict[str, object]:
     steps, settings = member.provenance.get("steps"), member.provenance.get("settings", {})
-    row = {"network": member.name, "source": member.source, "layers": ", ".join(member.layers)}
+    row: dict[str, object] = {
+        "network": member.name,
+        "source": member.source,
+        "layers": ", ".join(member.layers),
+    }
+    row["held_out_loss"] = member.provenance.get("held_out_loss")
     if not (steps and settings):
         return row | {"training_steps": steps}
     frames = settings["frames"]

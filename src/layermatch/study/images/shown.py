@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError, Problems
 from layermatch.data.sample import Sample, draw
 from layermatch.io import images, read_recording
+from layermatch.io.entities import named_by
 from layermatch.study.outputs import STATE
 from layermatch.study.schema import ImageSettings
 from layermatch.study.steps import Step
@@ -51,12 +52,11 @@ class Shown:
 def matching(patterns: list[str], root: Path) -> list[Path]:
     """The files that `patterns` match. A folder stands for the images anywhere inside it."""
     found: list[Path] = []
-    for pattern in (str(Path(pattern).expanduser()) for pattern in patterns):
-        exact = [pattern] if os.path.lexists(root / pattern) else []
-        names = exact or glob.glob(pattern, root_dir=root, recursive=True)
+    for pattern in patterns:
+        names = named_by(pattern, root)
         paths = [file for name in names for file in _files(root / name) if not _is_result(file)]
         if not paths:
-            raise InputError(f"No file matches {pattern!r} in {root}.")
+            raise InputError(f"{pattern!r} in {root} holds no image.")
         found += sorted(paths, key=_by_number)
     return list({path.resolve(): path for path in found}.values())
 

@@ -8,13 +8,14 @@ from layermatch.analysis.invariance import invariance_scores
 from layermatch.data.errors import InputError
 from layermatch.report import charts
 from layermatch.report.section import Section
+from layermatch.report.style import task_title
 from layermatch.study.compute import filters
 from layermatch.study.inputs import Dataset
 from layermatch.study.plan import Look, Plan, Subject
 from layermatch.study.schema import FilterSettings
 from layermatch.study.sections.filters import information, predictivity
 from layermatch.study.steps import Step
-from layermatch.worlds.atari.games import find_game
+from layermatch.worlds.atari.games import GAMES, find_game
 
 MIN_VOXELS = 5
 
@@ -45,7 +46,8 @@ def steps(plan: Plan) -> list[Step]:
         for dataset in datasets
     ]
     if not results:
-        raise InputError("[invariance] needs a game with a nuisance: enduro or space_invaders.")
+        games = " or ".join(name for name, game in GAMES.items() if game.nuisance)
+        raise InputError(f"[invariance] needs a game with a nuisance: {games}.")
     return [Step("Drawing invariance", section, results, plan.study.encoding.q, plan.look)]
 
 
@@ -73,9 +75,9 @@ def section(results: list[Result], q: float, look: Look) -> Section:
     found = {r["subject"].task: pd.Series(r["information"]) for r in results}
     by_filter = pd.concat(found, names=["task", "filter"]).reset_index(name="information_nats")
     out.table("filter-nuisance", "Each filter's information", by_filter, shown=False)
+    named = dict.fromkeys(f"{r['nuisance']} in {task_title(r['subject'].task)}" for r in results)
     out.methods.append(
-        "A filter's invariance was minus its mutual information with the weather in Enduro, or the "
-        "number of invaders in Space Invaders."
+        f"A filter's invariance was minus its mutual information with {' and '.join(named)}."
     )
     if rows := [row for result in results for row in _by_region(result, q)]:
         out.table("invariance", "Invariance by region", table := pd.DataFrame(rows), shown=False)

@@ -12,8 +12,8 @@ from layermatch.data.progress import track
 from layermatch.data.recording import Recording
 from layermatch.networks.vae import VAE
 from layermatch.networks.weights import save_network, seeded
-from layermatch.training.checkpoints import checkpointed, resume
 from layermatch.training.fitting import Fitter, Progress, Schedule
+from layermatch.training.loop import run_training
 from layermatch.training.objectives import Batch, negative_elbo
 from layermatch.worlds.atari.signals import freeze_scoreboard
 
@@ -50,8 +50,8 @@ def train_vae(
     fixed["frames_checksum"] = int(images.numpy().sum(dtype=np.int64))
     fitter = Fitter(network, negative_elbo, schedule, seed, choose_device(device))
     checkpoint, weights = folder / "checkpoint.pt", folder / "vae.safetensors"
-    resume(fitter, checkpoint, fixed, weights)
-    yield from checkpointed(fitter.run(training, held_out), fitter, checkpoint, fixed, checkpoint_s)
+    rounds = fitter.run(training, held_out)
+    yield from run_training(fitter, rounds, fixed, checkpoint, weights, checkpoint_s)
     network.provenance = fixed | {"steps": fitter.step}
     save_network(network, weights)
 

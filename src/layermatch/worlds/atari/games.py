@@ -39,6 +39,8 @@ class Game:
     """Signals that the action-value GLM controls for, beyond those that every game has."""
     scoreboard: tuple[slice, slice] | None = None
     """Rows and columns that are frozen before analysis."""
+    steers_every: int = 1
+    """Frames between two looks at the buttons. The game would miss a shorter press."""
 
 
 GAMES = {
@@ -61,6 +63,7 @@ GAMES = {
             nuisance="weather",
             covariates=("brake_value",),
             scoreboard=(slice(161, 191), slice(48, 112)),
+            steers_every=4,
         ),
         Game(
             "space_invaders",
@@ -68,6 +71,7 @@ GAMES = {
             annotate=screens.space_invaders,
             nuisance="invaders",
             covariates=("fire_value", "invaders"),
+            steers_every=2,
         ),
     )
 }

@@ -11,7 +11,7 @@ from layermatch.data.device import Device, choose_device
 from layermatch.networks.dqn import DQN, favouring_contrast
 from layermatch.networks.network import Network
 from layermatch.networks.weights import save_network, seeded
-from layermatch.training.checkpoints import checkpointed, resume
+from layermatch.training.loop import run_training
 from layermatch.training.policy import episode_scores
 from layermatch.training.qlearning import QLearner, Recipe
 from layermatch.worlds.atari.agents import check_agent
@@ -43,8 +43,8 @@ def train(
         closing(make_envs(rules, recipe.n_envs, torch.get_num_threads())) as envs,
     ):
         learner = QLearner(network, recipe, seed, choose_device(device))
-        resume(learner, checkpoint, fixed, weights)
-        for scores in checkpointed(learner.run(envs), learner, checkpoint, fixed, checkpoint_s):
+        rounds = learner.run(envs)
+        for scores in run_training(learner, rounds, fixed, checkpoint, weights, checkpoint_s):
             yield learner.step, scores
     network.provenance.update(settings, steps=learner.step)
     save_network(network, weights)

@@ -25,6 +25,8 @@ class Objective:
     build: Callable[[], Network]
     loss: fitting.Objective | None
     initialisation: str = "glorot"
+    following: bool = False
+    """Whether the loss needs each image's next frame in its batch."""
 
 
 def _supervised(*targets: str) -> Objective:
@@ -40,7 +42,7 @@ def _cloning(vision: bool, senses: int) -> Objective:
 OBJECTIVES = {
     "vae": Objective(partial(Autoencoder, variational=True), negative_elbo),
     "autoencoder": Objective(Autoencoder, reconstruction_error),
-    "contrastive": Objective(Contrastive, pairing_error),
+    "contrastive": Objective(Contrastive, pairing_error, following=True),
     "task": _supervised("task"),
     "reward": _supervised("reward"),
     "orientation": _supervised("orientation"),

@@ -12,7 +12,7 @@ from gymnasium.vector import AsyncVectorEnv
 from layermatch.data.device import Device, choose_device
 from layermatch.networks.weights import save_network
 from layermatch.training.actor_critic import ActorCritic, PolicyRecipe
-from layermatch.training.checkpoints import checkpointed, resume
+from layermatch.training.loop import run_training
 from layermatch.worlds.rodent.agents import untrained_agent
 from layermatch.worlds.rodent.gait import Gait
 from layermatch.worlds.rodent.strides import Strides
@@ -42,11 +42,14 @@ def train_agent(
     fixed |= {"objective": "rl", "seed": seed, "worlds": list(worlds), "gait": gait.to_dict()}
     learner = ActorCritic(agent, recipe, seed, choose_device(device))
     checkpoint, weights = folder / "checkpoint.pt", folder / "rodent.safetensors"
-    resume(learner, checkpoint, fixed, weights)
-    makers = [partial(Strides, task, gait) for task in worlds]
-    # An OpenGL context does not survive a fork.
-    with closing(AsyncVectorEnv(makers, context="spawn")) as envs:
-        for scores in checkpointed(learner.run(envs), learner, checkpoint, fixed, checkpoint_s):
-            yield learner.step, [(worlds[env], score) for env, score in scores]
+
+    def rounds() -> Iterator[tuple[int, list[tuple[str, float]]]]:
+        makers = [partial(Strides, task, gait) for task in worlds]
+        # An OpenGL context does not survive a fork.
+        with closing(AsyncVectorEnv(makers, context="spawn")) as envs:
+            for scores in learner.run(envs):
+                yield learner.step, [(worlds[env], score) for env, score in scores]
+
+    yield from run_training(learner, rounds(), fixed, checkpoint, weights, checkpoint_s)
     agent.provenance = fixed | {"steps": learner.step}
     save_network(agent, weights)

@@ -28,6 +28,7 @@ def sample(plays: Sequence[Recording], count: int, *, held_out: bool, seed: int)
     """Up to `count` frames that another follows. Every fourth episode of a file is held out.
 
     The rule looks at one file only, so adding or removing files moves no episode across the split.
+    Pieces are never used, since each may go on from an episode on the other side.
     """
     candidates = []
     for play in plays:
@@ -35,13 +36,15 @@ def sample(plays: Sequence[Recording], count: int, *, held_out: bool, seed: int)
             raise InputError("Give recordings of the rodent, from `collect rodent` or `import`.")
         number = np.unique(play.episode_starts, return_inverse=True)[1]
         side = (number % HELD_OUT_EVERY == HELD_OUT_EVERY - 1) == held_out
+        side &= number <= number[-1] - play.info.get("pieces", 0)
         candidates.append(np.flatnonzero(side[:-1] & (number[1:] == number[:-1])))
     tasks = [play.info["task"] for play in plays]
     _check_distinct(plays)
     for task in tasks:
         if not any(len(c) for c, other in zip(candidates, tasks, strict=True) if other == task):
             raise InputError(
-                f"No file of {task} has {HELD_OUT_EVERY} episodes, so none can be held out."
+                f"No file of {task} has {HELD_OUT_EVERY} episodes with their start, so none can be "
+                "held out. Collect more, or import more shards."
             )
     return draw(plays, candidates, tasks, count, seed)
 

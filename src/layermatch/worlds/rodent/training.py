@@ -12,11 +12,10 @@ from layermatch.data.device import Device, choose_device
 from layermatch.data.errors import InputError, unknown
 from layermatch.data.workers import in_parallel
 from layermatch.io.recordings import read_recording
-from layermatch.networks.heads import Contrastive
 from layermatch.networks.resnet import initialise
 from layermatch.networks.weights import load_network, save_network, seeded
-from layermatch.training.checkpoints import check_settings, checkpointed, resume
 from layermatch.training.fitting import Fitter
+from layermatch.training.loop import check_settings, run_training
 from layermatch.worlds.rodent import samples
 from layermatch.worlds.rodent.objectives import OBJECTIVES, Preset
 
@@ -81,14 +80,12 @@ def _train(
     if objective.loss:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         fitter = Fitter(network, objective.loss, preset.schedule, own_seed, device)
-        resume(fitter, checkpoint, settings, weights)
         unseen = samples.sample(plays, _HELD_OUT_FRAMES, held_out=True, seed=0)
         training, held_out = (
-            samples.batch(part, largest, following=isinstance(network, Contrastive))
-            for part in (chosen, unseen)
+            samples.batch(part, largest, following=objective.following) for part in (chosen, unseen)
         )
         rounds = fitter.run(training, held_out)
-        for _ in checkpointed(rounds, fitter, checkpoint, settings, checkpoint_s):
+        for _ in run_training(fitter, rounds, settings, checkpoint, weights, checkpoint_s):
             pass
         steps, loss = fitter.step, fitter.score(held_out)
     network.provenance = {"objective": name, "steps": steps, "held_out_loss": loss}

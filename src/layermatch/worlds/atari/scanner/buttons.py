@@ -10,8 +10,6 @@ from layermatch.worlds.atari.signals import ACTION_NAMES, BUTTONS, presses
 
 BOX = ("left", "right", "brake", "fire")
 PULSE, ABORT, UNFOCUSED = "pulse", "abort", "unfocused"
-# These games steer only on every second or fourth frame, and would miss a shorter press.
-_SHORTEST_PRESS_FRAMES = {"space_invaders": 2, "enduro": 4}
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class ButtonBox:
 
     def __init__(self, game: Game) -> None:
         self._used = [button for button in BOX if presses(np.array(game.actions), button).any()]
-        self._shortest = _SHORTEST_PRESS_FRAMES.get(game.name, 1)
+        self._shortest = game.steers_every
         self._held: set[str] = set()
         self._owed: dict[str, int] = {}
         """Frames for which each active button counts even if released, in the order of pressing."""

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from layermatch.data.errors import InputError
 from layermatch.data.recording import LazyFrames, Recording
 from layermatch.io.atomic import atomic
-from layermatch.io.journal import Entry, read_journal, refuse_in_use
+from layermatch.io.journal import Entry, read_journal
+from layermatch.io.locks import claimed
 from layermatch.io.recordings import read_recording, write_recording
 from layermatch.io.tables import table_to_bytes
 from layermatch.worlds.atari.scanner.buttons import PULSE, UNFOCUSED
@@ -45,7 +46,11 @@ class Saved:
 
 def save(path: Path, *, recovered: bool = False) -> Saved:
     """Write the journal's run beside it, and only then remove the journal."""
-    refuse_in_use(path)
+    with claimed(path):  # which tells a crash from a run that is still being played
+        return _save(path, recovered)
+
+
+def _save(path: Path, recovered: bool) -> Saved:
     journal, name = read_journal(path, SCREEN_SHAPE), path.name.removesuffix(JOURNAL)
     target, kinds = path.with_name(name + RECORDING), defaultdict[str, list[Entry]](list)
     for entry in journal.entries:

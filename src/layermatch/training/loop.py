@@ -1,4 +1,4 @@
-"""Saving and resuming any learner."""
+"""The one training loop: it resumes any learner, passes on its rounds and saves it."""
 
 import io
 import pickle
@@ -20,8 +20,19 @@ T = TypeVar("T")
 class Learner:
     """Counts its steps, and saves the attributes named in `parts`."""
 
+    network: Any
+    optimizer: torch.optim.Optimizer
     parts: tuple[str, ...] = ("network", "optimizer")
     step = 0
+
+    def descend(self, loss: torch.Tensor, rate: float, max_norm: float | None = None) -> None:
+        self.optimizer.zero_grad()
+        loss.backward()
+        if max_norm:
+            torch.nn.utils.clip_grad_norm_(self.network.parameters(), max_norm)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        self.optimizer.step()
 
     def state_dict(self) -> dict[str, Any]:
         return {"step": self.step} | {name: getattr(self, name).state_dict() for name in self.parts}
@@ -32,11 +43,31 @@ class Learner:
             getattr(self, name).load_state_dict(state[name])
 
 
-def resume(learner: Learner, path: Path, settings: dict[str, Any], weights: Path) -> None:
-    """Load the checkpoint at `path`, if there is one. It must have been made with `settings`.
+def run_training(
+    learner: Learner,
+    rounds: Iterable[T],
+    settings: dict[str, Any],
+    checkpoint: Path,
+    weights: Path,
+    every_s: float,
+) -> Iterator[T]:
+    """Resume from `checkpoint`, then pass on `rounds`, saving every `every_s` and at the end.
 
+    `rounds` must not have begun. A checkpoint must have been made with the same `settings`.
     `weights` is where the run will end up, which a fresh run must not take from an earlier one.
     """
+    with claimed(checkpoint):
+        _resume(learner, checkpoint, settings, weights)
+        due = time.monotonic() + every_s
+        for item in rounds:
+            if time.monotonic() >= due:
+                _save(learner, checkpoint, settings)
+                due = time.monotonic() + every_s
+            yield item
+        _save(learner, checkpoint, settings)
+
+
+def _resume(learner: Learner, path: Path, settings: dict[str, Any], weights: Path) -> None:
     if not path.exists():
         if weights.exists():
             raise InputError(
@@ -67,23 +98,9 @@ def check_settings(path: Path, before: dict[str, Any], settings: dict[str, Any])
         )
 
 
-def checkpointed(
-    rounds: Iterable[T], learner: Learner, path: Path, settings: dict[str, Any], every_s: float
-) -> Iterator[T]:
-    """Pass `rounds` through, saving the learner every `every_s` seconds and at the end."""
-
-    def save() -> None:
-        state = {"format_version": FORMAT_VERSION, "settings": settings}
-        # Through memory, because torch's own writer does not say when the disk is full.
-        torch.save(state | {"learner": learner.state_dict()}, content := io.BytesIO())
-        with atomic(path) as scratch:
-            scratch.write_bytes(content.getbuffer())
-
-    with claimed(path):
-        due = time.monotonic() + every_s
-        for item in rounds:
-            if time.monotonic() >= due:
-                save()
-                due = time.monotonic() + every_s
-            yield item
-        save()
+def _save(learner: Learner, path: Path, settings: dict[str, Any]) -> None:
+    state = {"format_version": FORMAT_VERSION, "settings": settings}
+    # Through memory, because torch's own writer does not say when the disk is full.
+    torch.save(state | {"learner": learner.state_dict()}, content := io.BytesIO())
+    with atomic(path) as scratch:
+        scratch.write_bytes(content.getbuffer())
