@@ -31,7 +31,11 @@ def measure(prepare: Callable[..., Work], *args: Any) -> Measured:
 
 def command(*args: Any) -> Measured:
     """Time `layermatch ARGS`. The result is its log."""
-    line, start = [sys.executable, "-m", "layermatch", *map(str, args)], time.perf_counter()
+    return python("-m", "layermatch", *args)
+
+
+def python(*args: Any) -> Measured:
+    line, start = [sys.executable, *map(str, args)], time.perf_counter()
     process = subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     log = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)

@@ -2,7 +2,7 @@
 
     python -m benchmarks.participant FOLDER [--game enduro] [STUDY ...]
 
-It first writes the data, 3 GB, unless FOLDER has them. Each study starts with an empty cache.
+It first writes the data, 1.5 GB, unless FOLDER has them. Each study starts with an empty cache.
 """
 
 import argparse

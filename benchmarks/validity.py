@@ -13,8 +13,9 @@ from scipy.stats import sem
 
 from layermatch import simulate
 from layermatch.analysis import cleaning, encoding, resampling, timing
-from layermatch.study import features
 from layermatch.study.demos.small import PLANTS
+from layermatch.study.runs.compute import features
+from layermatch.study.runs.compute.design import make_design
 from layermatch.worlds import atari
 
 GROUP, Q = 10_000, 0.05
@@ -40,7 +41,7 @@ def main() -> None:
     bases = features.fit_bases(agent, list(agent.feature_layers), plays, 100, 4000, 0, "auto")
     sampling = features.Sampling(times, 1, (5, 6))
     runs = [features.layer_features(agent, bases, play, sampling, "auto") for play in plays]
-    design = features.make_design(runs, [np.arange(len(times))] * count, [trends] * count)
+    design = make_design(runs, [np.arange(len(times))] * count, [trends] * count)
 
     def fit(bold: list[np.ndarray]) -> encoding.EncodingFit:
         cleaned = np.vstack([cleaning.clean(run, trends) for run in bold])

@@ -92,7 +92,7 @@ class Features(Job):
 
     def ours(self) -> Work:
         from layermatch.data.basis import Basis
-        from layermatch.study.features import Sampling, fit_bases, layer_features
+        from layermatch.study.runs.compute.features import Sampling, fit_bases, layer_features
 
         agent, play = self._open()
         bases = fit_bases(agent, list(agent.feature_layers), [play], 100, 300, 0, "cpu")

@@ -6,7 +6,8 @@ from helpers import AFFINE, BLOCK_STUDY, block_experiment, save_image, table, wr
 from layermatch.data.bold import Grid
 from layermatch.data.errors import InputError
 from layermatch.io.atlases import fetch_atlases, open_atlas, read_regions
-from layermatch.study import atlases, run_study
+from layermatch.study import run_study
+from layermatch.study.runs import atlases
 
 REGIONS = '\n[regions]\natlases = { image = "atlas.nii", labels = "atlas.csv"%s }\n'
 LINE = Grid(np.ones((4, 1, 1), bool), AFFINE, "MNI152NLin6Asym")

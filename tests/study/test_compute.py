@@ -6,9 +6,10 @@ import pytest
 from helpers import ar, convolved, labels, recording
 
 from layermatch.data.bold import RegionSet
-from layermatch.study import fits
-from layermatch.study.compute import filters, glm
-from layermatch.study.features import Features, make_design
+from layermatch.study.runs.compute import filters, fits, glm
+from layermatch.study.runs.compute.bold import CleanBold
+from layermatch.study.runs.compute.design import make_design
+from layermatch.study.runs.compute.features import Features
 from layermatch.study.schema import EncodingSettings, FilterSettings
 
 
@@ -41,11 +42,11 @@ def predictivity():
     names, numbers = [str(n) for n in range(24)], [str(n // 4) for n in range(24)]
     runs = [Features(units[labels(4, 150) == run, None], names, numbers) for run in range(4)]
     design = make_design(runs, [np.arange(150)] * 4, [np.zeros((150, 0))] * 4)
-    bold = fits.CleanBold(y, np.zeros(4000))
+    bold = CleanBold(y, np.zeros(4000))
     whole = fits.fit_and_test(design, bold, EncodingSettings(resamples=1000), 0, "cpu")
     regions = RegionSet({"a": np.arange(4000) < 40, "noise": np.arange(4000) >= 40}, {}, {}, [])
     return lambda scores=whole: filters.neural_predictivity(
-        design, 6, bold, scores, regions, FilterSettings(), "cpu"
+        design, 6, bold, scores, regions, FilterSettings(), None, "cpu"
     ), whole
 
 

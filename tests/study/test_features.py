@@ -4,8 +4,8 @@ from helpers import recording
 
 from layermatch.io.events import Events
 from layermatch.networks import record
-from layermatch.study import features
-from layermatch.study.features import Sampling
+from layermatch.study.runs.compute import features
+from layermatch.study.runs.compute.features import Sampling
 
 
 def design(runs):

@@ -13,7 +13,7 @@ from layermatch.data.errors import InputError
 from layermatch.io.images import read_images
 from layermatch.study import check_study, demos, run_study
 from layermatch.study.images.layers import describe
-from layermatch.study.images.probes import probe
+from layermatch.study.images.sections.probes import probe
 from layermatch.study.images.shown import choose_images
 from layermatch.study.schema import ImageSettings
 
@@ -183,7 +183,12 @@ def test_a_wide_last_layer_is_probed_as_well_as_a_narrow_one():
     signal = rng.standard_normal((120, 1))
     x = signal * rng.standard_normal(300) + rng.standard_normal((120, 300))
     splits = split_episodes(np.arange(120), count=3)
-    assert probe(describe(x, "cpu", last=True), {"y": signal}, splits, "cpu")["y"].mean() > 0.95
+    assert (
+        probe(describe(x, "correlation", "cpu", last=True), {"y": signal}, splits, "cpu")[
+            "y"
+        ].mean()
+        > 0.95
+    )
 
 
 @pytest.mark.usefixtures("pixels")

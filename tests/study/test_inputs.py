@@ -9,8 +9,8 @@ from helpers import BLOCK_STUDY, block_experiment, recording, save_image, write_
 from layermatch.data.errors import InputError
 from layermatch.io import write_recording
 from layermatch.study import run_study
-from layermatch.study.inputs import read_inputs
 from layermatch.study.loading import load_study
+from layermatch.study.runs.inputs import read_inputs
 
 PLAY = '\n[recordings]\nfiles = "*.h5"\n'
 

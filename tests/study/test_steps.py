@@ -69,12 +69,14 @@ def test_a_damaged_result_is_recomputed(run, tmp_path):
 
 
 def test_a_steps_key_covers_the_code_it_calls(monkeypatch):
-    before = digests.code_digest.__wrapped__("layermatch.study.fits")
+    before = digests.code_digest.__wrapped__("layermatch.study.runs.compute.fits")
     real = digests._source
     for module, matters in (("analysis.encoding.solver", True), ("report.charts", False)):
         edited = {f"layermatch.{module}": ("edited", [])}
         monkeypatch.setattr(digests, "_source", lambda name, e=edited: e.get(name) or real(name))
-        assert (digests.code_digest.__wrapped__("layermatch.study.fits") != before) == matters
+        assert (
+            digests.code_digest.__wrapped__("layermatch.study.runs.compute.fits") != before
+        ) == matters
 
 
 def test_results_come_back_as_they_were_stored(tmp_path):

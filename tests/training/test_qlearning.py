@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from layermatch.data.errors import InputError
+from layermatch.training.loop import run_training
 from layermatch.training.policy import EpsilonGreedy, episode_scores
 from layermatch.training.qlearning import QLearner, td_loss, td_targets
 from layermatch.training.replay import Replay

@@ -36,7 +36,7 @@ class Classifier:
             each = self.weights(own, rows), strengths.to(targets)[:, None]
             repeated = (part.repeat_interleave(len(outputs), 0) for part in each)
             solved.append(self._solve(targets, *repeated))
-        return torch.cat(solved).unflatten(0, (len(labels), -1))
+        return torch.cat(solved).reshape(len(labels), len(outputs), -1)
 
     def predict(self, coefficients: Tensor, rows: slice = slice(None)) -> Tensor:
         """Problems x samples: the class of each of `rows`."""

@@ -31,13 +31,20 @@ def in_parallel(
         yield result
 
 
-def in_threads(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
-    """`function(item)` for each item, in order, with torch's threads working on one item each."""
+def in_threads(
+    function: Callable[[Any], T], items: Sequence[Any], most: int | None = None
+) -> Iterator[T]:
+    """`function(item)` for each item, in order, with torch's threads working on one item each.
+
+    `most` limits how many are under way at once, where each takes much memory.
+    """
     threads = torch.get_num_threads()
     if min(threads, len(items)) < 2:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    pool = ThreadPoolExecutor(
+        min(threads, most or threads), initializer=torch.set_num_threads, initargs=(1,)
+    )
     try:
         yield from pool.map(function, items)
     finally:

@@ -43,22 +43,25 @@ class Section:
     def text(self, text: str) -> None:
         self.blocks.append({"kind": "text", "text": text})
 
-    def table(self, name: str, title: str, table: pd.DataFrame, *, shown: bool = True) -> None:
-        path = self._path("tables", name, "tsv")
-        self.files[path] = table_to_bytes(table.assign(simulated=True) if self.simulated else table)
-        if shown:
-            head = table.head(MAX_ROWS_SHOWN)
-            self.blocks.append(
-                {
-                    "kind": "table",
-                    "title": title,
-                    "path": path,
-                    "columns": [_heading(str(column)) for column in head.columns],
-                    "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in head.dtypes],
-                    "rows": list(zip(*(_cells(head[column]) for column in head), strict=True)),
-                    "hidden_rows": len(table) - len(head),
-                }
-            )
+    def save(self, name: str, table: pd.DataFrame) -> None:
+        """Write a table without showing it, as for the numbers behind a figure."""
+        marked = table.assign(simulated=True) if self.simulated else table
+        self.files[self._path("tables", name, "tsv")] = table_to_bytes(marked)
+
+    def table(self, name: str, title: str, table: pd.DataFrame) -> None:
+        self.save(name, table)
+        head = table.head(MAX_ROWS_SHOWN)
+        self.blocks.append(
+            {
+                "kind": "table",
+                "title": title,
+                "path": self._path("tables", name, "tsv"),
+                "columns": [_heading(str(column)) for column in head.columns],
+                "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in head.dtypes],
+                "rows": list(zip(*(_cells(head[column]) for column in head), strict=True)),
+                "hidden_rows": len(table) - len(head),
+            }
+        )
 
     @styled
     def figure(self, name: str, title: str, figure: Figure, caption: str, *, table: str) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from layermatch.analysis.encoding.fit import CHUNK_BYTES
 from layermatch.study.images.gallery import Gallery
-from layermatch.study.inputs import Dataset
-from layermatch.study.plan import Plan
+from layermatch.study.runs.datasets import Dataset
+from layermatch.study.runs.plan import Plan
 from layermatch.study.schema import DEFAULT_COMPONENTS
 
 _LIBRARIES = 0.8e9

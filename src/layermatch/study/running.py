@@ -11,7 +11,6 @@ from layermatch.report.section import Section
 from layermatch.study.cluster import Cluster
 from layermatch.study.digests import versions
 from layermatch.study.jobs import Runner, run_here
-from layermatch.study.methods import describe_methods
 from layermatch.study.outputs import REPORT, STATE
 from layermatch.study.steps import Cache
 from layermatch.study.work import Work, check_study
@@ -44,11 +43,13 @@ def _files(work: Work, sections: list[Section], name: str) -> dict[str, bytes]:
     for note in found:
         log.warning("%s", note)
     settings = {"simulated": work.simulated, "versions": versions(), "study": study.model_dump()}
+    analyses = dict.fromkeys(text for section in sections for text in section.methods)
+    software = f"The analysis ran in layermatch {versions()['layermatch']}, seed {study.seed}."
     page = render_page(
         title=study.title or name,
         description=study.description,
         sections=sections,
-        methods=describe_methods(work.methods, sections, study.seed),
+        methods=[*work.methods, *analyses, software],
         notes=work.notes + found,
         settings=settings,
         simulated=work.simulated,

@@ -79,6 +79,7 @@ class RecordingSettings(Settings):
 class ImageSettings(Settings):
     files: Patterns
     count: Annotated[int, Field(ge=4, le=5000)] = 2048
+    distance: str = "correlation"
     size: Side | None = None
 
 
@@ -225,6 +226,7 @@ class ComparisonSettings(OfOneModel):
 
 class RsaSettings(Settings):
     models: Patterns | None = None
+    distance: str = "correlation"
     every: PositiveInt = 20
     max_frames: Annotated[int, Field(ge=10, le=15_000)] = 3000
     delay_s: Delay = 6

@@ -1,20 +1,25 @@
 """From a study file to checked steps, with an estimate of what they will take."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from layermatch.data.errors import InputError, Problems
-from layermatch.study import estimates, images
+from layermatch.study import estimates
 from layermatch.study.estimates import Estimate
+from layermatch.study.images import sections as image_sections
 from layermatch.study.images.gallery import Gallery
-from layermatch.study.inputs import read_inputs
 from layermatch.study.loading import load_study
-from layermatch.study.methods import describe_inputs
 from layermatch.study.outputs import Outputs
-from layermatch.study.plan import Plan
+from layermatch.study.runs import sections as run_sections
+from layermatch.study.runs.inputs import read_inputs
+from layermatch.study.runs.methods import describe_inputs
+from layermatch.study.runs.plan import Plan
 from layermatch.study.schema import Study
-from layermatch.study.sections import SECTIONS
 from layermatch.study.steps import Step
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,7 @@ def _of_runs(study: Study, root: Path, outputs: Outputs) -> Work:
     inputs = read_inputs(study, root)
     plan, problems = Plan(inputs), inputs.problems
     problems.attempt(outputs.check_all)
-    problems.raise_any()
-    steps = [step for section in SECTIONS for step in problems.attempt(section, plan) or ()]
-    problems.raise_any()
+    steps = _steps(run_sections.SECTIONS, plan, problems)
     summary = [dataset.summary for dataset in plan.datasets]
     notes, methods = list(dict.fromkeys(inputs.notes)), describe_inputs(plan)
     estimate = estimates.of_runs(plan)
@@ -61,9 +64,16 @@ def _of_images(study: Study, root: Path, outputs: Outputs) -> Work:
     problems = Problems()
     problems.attempt(outputs.check_all)
     gallery = Gallery(study, root, problems)
-    steps = [
-        step for section in images.SECTIONS for step in problems.attempt(section, gallery) or ()
-    ]
-    problems.raise_any()
+    steps = _steps(image_sections.SECTIONS, gallery, problems)
     summary = [f"{gallery.shown.description}; networks: {len(gallery.members)}"]
     return Work(study, outputs, steps, estimates.of_images(gallery), summary, notes=gallery.notes)
+
+
+def _steps(
+    sections: Sequence[Callable[[T], list[Step]]], plan: T, problems: Problems
+) -> list[Step]:
+    """Sections look for their own problems only once the inputs have none."""
+    problems.raise_any()
+    steps = [step for section in sections for step in problems.attempt(section, plan) or ()]
+    problems.raise_any()
+    return steps

@@ -54,9 +54,8 @@ class Fitter(Learner):
         self.network, self.objective, self.schedule = network.to(device), objective, schedule
         weights = [part for part in network.parameters() if part.ndim > 1]
         biases = [part for part in network.parameters() if part.ndim < 2]
-        self.optimizer = torch.optim.Adam(
-            [{"params": weights, "weight_decay": 2 * schedule.l2}, {"params": biases}], fused=True
-        )
+        decayed: dict[str, Any] = {"params": weights, "weight_decay": 2 * schedule.l2}
+        self.optimizer = torch.optim.Adam([decayed, {"params": biases}], fused=True)
         self.seed, self.device = seed, device
 
     def run(self, training: Batch, held_out: Batch) -> Iterator[Progress]:

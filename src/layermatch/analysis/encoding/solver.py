@@ -184,10 +184,9 @@ class Problem:
     def predict(self, held_out: tuple[slice, ...], grid: NDArray[np.float64]) -> Tensor:
         """Alphas x voxels x the rows of `held_out[0]`, from a fit to all rows not held out."""
         training, every = TrainingSet(self.design, held_out), slice(None)
-        weights = self._project(training, every)[0] / (
-            training.values + self.design.penalties(grid)[:, None, None]
-        )
-        return weights.float() @ training.features[0].T + self._intercept(training, every)[:, None]
+        shrunk = training.values + self.design.penalties(grid)[:, None, None]
+        weights = torch.div(self._project(training, every)[0], shrunk).float()
+        return weights.matmul(training.features[0].T) + self._intercept(training, every)[:, None]
 
     def _intercept(self, training: TrainingSet, batch: slice) -> Tensor:
         sums = torch.stack([self._part(rows)[1][batch] for rows in training.held_out])

@@ -15,21 +15,24 @@ from layermatch.analysis.spatial import spheres
 from layermatch.data.bold import Grid
 from layermatch.data.errors import unknown
 from layermatch.io import entities, read_recording, write_recording
-from layermatch.study.compute.glm import VALUE
 from layermatch.study.demos import folders
 from layermatch.study.demos.folders import REST_S, TR_S
-from layermatch.study.features import Sampling
-from layermatch.study.inputs import Dataset, read_inputs
 from layermatch.study.outputs import STATE
-from layermatch.study.plan import Plan
+from layermatch.study.runs import filter_steps
+from layermatch.study.runs.compute.features import Sampling
+from layermatch.study.runs.compute.glm import VALUE
+from layermatch.study.runs.datasets import Dataset
+from layermatch.study.runs.inputs import read_inputs
+from layermatch.study.runs.plan import Plan
+from layermatch.study.runs.sections import comparison, glm
 from layermatch.study.schema import Study
-from layermatch.study.sections import comparison, filters, glm
 from layermatch.study.steps import Cache, Step
 from layermatch.worlds import atari
 
 log = logging.getLogger(__name__)
 
 Sources = list[dict[str, NDArray[np.floating]]]
+GAMES = ("pong", "enduro", "space_invaders")
 DAYS, RUNS_A_DAY = 2, 2
 FRAME_RATE_HZ = 30  # slowed down, as the paper's games were
 FILTERS_A_SOURCE = 4
@@ -77,7 +80,7 @@ def write_full_demo(folder: Path, demo: FullDemo) -> Path:
     folders.claim(folder, demo)
     if (study := folder / "study.toml").exists():
         return study
-    for game in atari.GAMES:
+    for game in GAMES:
         _record(folder, game, demo)
     text = folders.template("full")
     if demo.model == "vae":
@@ -199,7 +202,7 @@ def _filters(plan: Plan, cache: Cache, datasets: list[Dataset]) -> Sources:
     assert settings
     nuisance = atari.GAMES[datasets[0].task].nuisance
     (said,) = cache.run(
-        [filters.information(plan, datasets, nuisance or "ball_y", bool(nuisance), settings)]
+        [filter_steps.information(plan, datasets, nuisance or "ball_y", bool(nuisance), settings)]
     )
     order, count = np.argsort(said)[: np.isfinite(said).sum()], FILTERS_A_SOURCE
     middle = (len(order) - count) // 2
@@ -211,7 +214,9 @@ def _filters(plan: Plan, cache: Cache, datasets: list[Dataset]) -> Sources:
     steps: list[Step] = []
     for dataset in datasets:
         model = plan.main(dataset, settings)
-        steps += filters.units(plan, model, _samplings(dataset, model.settings.lags_s), settings)
+        steps += filter_steps.units(
+            plan, model, _samplings(dataset, model.settings.lags_s), settings
+        )
     return [
         {k: run.convolved[:, np.isin(np.array(run.layers, int), own)] for k, own in kinds.items()}
         for run in cache.run(steps)

@@ -16,7 +16,7 @@ from layermatch.io import read_recording, write_recording
 from layermatch.networks.network import Network
 from layermatch.study.demos import folders
 from layermatch.study.demos.folders import REST_S, TR_S
-from layermatch.study.features import Sampling, fit_bases, layer_features
+from layermatch.study.runs.compute.features import Sampling, fit_bases, layer_features
 from layermatch.study.schema import DEFAULT_COMPONENTS
 from layermatch.worlds import atari
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from layermatch.analysis.rsa.distances import find_distance
 from layermatch.data.device import choose_device
 from layermatch.data.errors import InputError, Problems, located
 from layermatch.networks.network import Network
@@ -39,6 +40,7 @@ class Roster:
     """Each network's model."""
     layers: list[str]
     colours: dict[str, str]
+    distance: str
 
 
 class Gallery:
@@ -47,7 +49,9 @@ class Gallery:
     def __init__(self, study: Study, root: Path, problems: Problems) -> None:
         assert study.images
         problems.attempt(choose_device, study.device)
+        problems.attempt(find_distance, study.images.distance)
         self.study, self.root = study, root
+        self._how = study.images.distance, study.device
         self.notes: list[str] = []
         shown = problems.attempt(choose_images, study.images, root, study.seed)
         if not shown:
@@ -58,7 +62,7 @@ class Gallery:
         if len(models := {m.name: m.model for m in members}) < len(members):
             raise InputError("One model is named like a numbered network of another. Rename it.")
         colours = {name: colour(number) for number, name in enumerate(study.models)}
-        self.roster = Roster(models, _layer_names(members), colours)
+        self.roster = Roster(models, _layer_names(members), colours, study.images.distance)
         self.members = [self._at_every_depth(member) for member in members]
 
     def layer(self, member: Member, depth: int) -> Step:
@@ -71,7 +75,7 @@ class Gallery:
     @property
     def spaces(self) -> Step:
         """The `Layer` of the pixels, and of the actions where there are any."""
-        arguments = self.shown.step, self.study.device
+        arguments = self.shown.step, *self._how
         return Step("Describing pixels and actions", layers.describe_spaces, *arguments)
 
     def _members(self, model: str) -> list[Member]:
@@ -87,7 +91,7 @@ class Gallery:
     def _network(self, name: str, model: str, source: str) -> Member:
         settings, sample = self.study.models[model], self.shown.sample
         opened = open_network(source, settings, self.root, self.study.seed, sample.recordings[0])
-        arguments = opened.step, opened.layers, self.shown.step, self.study.device
+        arguments = opened.step, opened.layers, self.shown.step, *self._how
         described = Step(f"Describing {name}", layers.describe_network, *arguments)
         provenance = opened.network.provenance if isinstance(opened.network, Network) else {}
         size, source = opened.size_for(len(sample), "count"), Path(source).name
@@ -106,7 +110,7 @@ class Gallery:
                 given.read_rdm(path, variable, rows)
             elif missing := given.read_patterns(path, variable, rows)[1]:
                 self.notes.append(f"{missing:,} units of {path.name} have NaN, and are left out.")
-        arguments = path, variables, rows, bool(settings.rdms), self.study.device
+        arguments = path, variables, rows, bool(settings.rdms), *self._how
         described = Step(f"Describing {name}", given.describe_given, *arguments)
         return Member(name, model, path.name, [v or "all" for v in variables], described)
 

@@ -37,11 +37,11 @@ def read_rdm(path: Path, variable: str | None, rows: Rows) -> rsa.RDM:
 
 
 def describe_given(
-    path: Path, variables: list[str | None], rows: Rows, are_rdms: bool, device: str
+    path: Path, variables: list[str | None], rows: Rows, are_rdms: bool, distance: str, device: str
 ) -> list[Layer]:
     if are_rdms:
         return [
             Layer(0, 0, read_rdm(path, name, rows), None, None, None, None) for name in variables
         ]
     patterns = ((read_patterns(path, name, rows)[0], name == variables[-1]) for name in variables)
-    return [describe(x, device, last=last) for x, last in patterns]
+    return [describe(x, distance, device, last=last) for x, last in patterns]

@@ -6,12 +6,14 @@ from typing import Any
 import cv2
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from torch import nn
 
 from layermatch.analysis import geometry, rsa
 from layermatch.analysis.arrays import finite_matrix, varies
 from layermatch.analysis.components import fit_basis
+from layermatch.analysis.rsa.distances import find_distance
 from layermatch.data.device import choose_device
 from layermatch.data.errors import located
 from layermatch.data.sample import Sample
@@ -28,8 +30,8 @@ MOST_FLAT = 0.1
 class Layer:
     units: int
     flat_images: int
-    """How many images leave all units equal, and so have no correlation with the others."""
-    correlation: rsa.RDM | None
+    """How many images leave all units equal, where the study's distance is then undefined."""
+    rdm: rsa.RDM | None
     """Of the other images, labelled by number. There is none if over `MOST_FLAT` are flat."""
     euclidean: rsa.RDM | None
     """There is none, and no `dimensions`, if all images give the same activity."""
@@ -41,7 +43,7 @@ class Layer:
 
 
 def describe_network(
-    network: nn.Module, names: list[str], sample: Sample, device: str
+    network: nn.Module, names: list[str], sample: Sample, distance: str, device: str
 ) -> list[Layer]:
     network.to(choose_device(device))
     parts = [
@@ -52,15 +54,17 @@ def describe_network(
     for name in names:
         with located(f"Layer {name!r}"):
             activity = finite_matrix(np.concatenate([part.pop(name) for part in parts]), name)
-            described.append(describe(activity, device, last=name == names[-1]))
+            described.append(describe(activity, distance, device, last=name == names[-1]))
     return described
 
 
-def describe_spaces(sample: Sample, device: str) -> dict[str, Layer]:
+def describe_spaces(sample: Sample, distance: str, device: str) -> dict[str, Layer]:
     spaces = {"pixels": sample.frames()}
     if samples.is_rodent(sample.recordings[0]):
         spaces["actions"] = samples.targets(sample)["action"]
-    return {k: describe(finite_matrix(v, k), device, last=False) for k, v in spaces.items()}
+    return {
+        k: describe(finite_matrix(v, k), distance, device, last=False) for k, v in spaces.items()
+    }
 
 
 def pick(layers: list[Layer], depth: int) -> Layer:
@@ -89,22 +93,21 @@ def thumbnail(rdm: rsa.RDM | None) -> NDArray[Any]:
     return small if rdm.distance == "correlation" else small / (small.max() or 1)
 
 
-def describe(x: NDArray[Any], device: str, *, last: bool) -> Layer:
-    patterned = np.flatnonzero(x.min(1) < x.max(1))
-    flat, correlation, euclidean, dimensions = len(x) - len(patterned), None, None, None
+def describe(x: NDArray[Any], distance: str, device: str, *, last: bool) -> Layer:
+    patterned = np.flatnonzero(varies(x.T) | (not find_distance(distance).needs_spread))
+    flat, rdm, euclidean, dimensions = len(x) - len(patterned), None, None, None
     if varied := varies(x).any():
         euclidean = rsa.rdm(x, "euclidean", device=device)
         narrow = x.shape[1] < len(x)
         dimensions = geometry.dimensionality(x if narrow else euclidean, share=SHARE, device=device)
     if varied and flat <= MOST_FLAT * len(x):
-        correlation = rsa.rdm(x[patterned] if flat else x, labels=patterned, device=device)
+        rdm = rsa.rdm(x[patterned] if flat else x, distance, labels=patterned, device=device)
     sparsity = geometry.sparsity(x) if x.min() >= 0 else None
     features = _narrowed(x) if last and varied else None
-    return Layer(x.shape[1], flat, correlation, euclidean, dimensions, sparsity, features)
+    return Layer(x.shape[1], flat, rdm, euclidean, dimensions, sparsity, features)
 
 
 def _narrowed(x: NDArray[Any]) -> NDArray[np.float32]:
     if x.shape[1] <= PROBE_FEATURES:
         return x.astype(np.float32)
-    basis = fit_basis([x], PROBE_FEATURES)
-    return np.asarray((x - basis.mean) @ basis.components.T, np.float32)
+    return fit_basis([x], PROBE_FEATURES).project(torch.tensor(x)).numpy()

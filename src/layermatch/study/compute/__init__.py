@@ -1,1 +1,0 @@
-"""The long steps of each analysis. They return arrays and tables, and draw nothing."""

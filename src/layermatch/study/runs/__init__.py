@@ -1,0 +1,1 @@
+"""Studies of runs: recordings, BOLD or both, for each participant and task."""

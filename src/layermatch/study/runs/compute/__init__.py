@@ -1,0 +1,1 @@
+"""The long steps. They return arrays and tables, and draw nothing."""
