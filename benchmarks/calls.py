@@ -184,7 +184,7 @@ CALLS = {
         (3, 200, 50),
         (30, 200, 50),
         (11, 1500, 400),
-        (3, 200, 10_000),
+        (3, 200, 2000),
     ),
     **_rows(
         "GLM with t and F clusters: {} runs x {} volumes x {:,} voxels",

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +46,11 @@ def python(*args: Any) -> Measured:
 
 
 def machine() -> str:
+    """Found in another process, since a command would inherit this one's peak memory."""
+    return measure(partial, _machine).result
+
+
+def _machine() -> str:
     import torch
 
     gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"

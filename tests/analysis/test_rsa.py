@@ -8,8 +8,10 @@ import rsatoolbox
 from helpers import ar, labels
 from scipy import stats
 from scipy.spatial.distance import pdist, squareform
+from scipy.stats import rankdata
 
 from layermatch.analysis import cleaning, rsa
+from layermatch.analysis.rsa.comparing import centred_ranks
 from layermatch.data.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -191,3 +193,21 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) * 1024 / x.n
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
 def test_a_large_rdm_takes_a_small_multiple_of_its_input():
     assert float(subprocess.check_output([sys.executable, "-c", MEASURE])) < 5
+
+
+@pytest.mark.parametrize("distance", ["correlation", "euclidean"])
+@pytest.mark.parametrize("unit", [1, 1e-15, 1e15])
+def test_close_pairs_among_distant_ones_keep_their_digits(distance, unit):
+    rng = np.random.default_rng(0)
+    x = 50 + rng.standard_normal((300, 700))
+    x[7], x[200] = x[3] + 1e-3 * rng.standard_normal(700), x[40]
+    found = rsa.rdm(unit * x, distance)
+    np.testing.assert_allclose(
+        found.vector, pdist(unit * x, distance), rtol=2e-5, atol=1e-15 * min(1, unit)
+    )
+    np.testing.assert_array_equal(found.distances[200], found.distances[40])
+
+
+def test_ranks_of_signed_and_tied_values_are_scipys():
+    values = np.random.default_rng(0).standard_normal(999).round(1).astype(np.float32)
+    np.testing.assert_array_equal(centred_ranks(values), rankdata(values) - 500)

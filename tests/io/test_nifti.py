@@ -109,3 +109,9 @@ def test_damaged_and_unfetched_files_are_named(tmp_path):
     (tmp_path / "link.nii.gz").symlink_to(tmp_path / "annex")
     with pytest.raises(InputError, match="not been fetched"):
         scans.inspect_scan(tmp_path / "link.nii.gz")
+
+
+def test_only_the_adult_mni_templates_count_as_one_space():
+    nifti.check_space("atlas", "MNI152NLin6Asym", "MNI152NLin2009cAsym", "labels")
+    with pytest.raises(InputError, match="the BOLD is in MNIInfant"):
+        nifti.check_space("atlas", "MNI152", "MNIInfant", "labels")

@@ -164,3 +164,9 @@ def test_the_six_real_runs(real_data):
     for play in plays:
         assert np.abs(play.pulses_s - np.round(play.pulses_s)).max() < 0.03
         assert len(np.unique(np.round(play.pulses_s))) == len(play.pulses_s) > 330
+
+
+def test_a_recording_opens_while_h5py_has_it_open(tmp_path):
+    write_recording(recording([3, 5]), tmp_path / "play.h5")
+    with h5py.File(tmp_path / "play.h5"):
+        assert read_recording(tmp_path / "play.h5").frames[1].max() == 5

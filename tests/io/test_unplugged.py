@@ -1,3 +1,7 @@
+from dataclasses import replace
+
+from layermatch.worlds.rodent import samples
+
 """The shards are written by the `tfrecord` package, through Google's protobuf library."""
 
 import gzip
@@ -89,6 +93,8 @@ def test_pieces_without_their_start_are_counted(tmp_path):
     path = write(tmp_path / "rodent_mazes/seq2/train-00000-of-00100", windows(2)[::2])
     play = read_recording(path)
     assert (play.info["task"], play.episodes.max() + 1, play.info["pieces"]) == ("maze", 9, 6)
+    starts = play.frames[np.unique(play.episode_starts)[:3]]
+    np.testing.assert_array_equal(starts, PLAY.frames[::7])
 
 
 @pytest.mark.parametrize(
@@ -123,3 +129,12 @@ def test_signals_survive_a_file_and_a_cut(tmp_path):
     np.testing.assert_array_equal(
         part.signals["proprioception"], PLAY.signals["proprioception"][3:9]
     )
+
+
+def test_pieces_are_on_neither_side_of_the_split():
+    play = rodent_play("maze")
+    cut = replace(play, info=play.info | {"pieces": 5})
+    used = [samples.sample([cut], 999, held_out=side, seed=0).indices[0] for side in (False, True)]
+    assert [set(play.episodes[frames]) for frames in used] == [{0, 1, 2, 4, 5, 6}, {3}]
+    with pytest.raises(InputError, match="with their start"):
+        samples.sample([replace(play, info=play.info | {"pieces": 9})], 9, held_out=True, seed=0)

@@ -1,9 +1,12 @@
+import cv2
 import numpy as np
+import pytest
 from ale_py.vector_env import AtariVectorEnv
 from helpers import recording
 
 from layermatch.data.recording import Recording
 from layermatch.networks.frames import FrameStack
+from layermatch.networks.resizing import resized
 from layermatch.worlds.atari.games import emulator
 
 
@@ -38,3 +41,14 @@ def test_recorded_frames_become_what_ale_shows_in_training():
     play = Recording(np.array(frames), np.arange(len(frames)) / 60, zeros, zeros, zeros)
     ours = FrameStack()(play, np.arange(3, len(frames), 4)).numpy()
     assert np.abs(ours[4:].astype(int) - shown[4:]).max() <= 1
+
+
+@pytest.mark.parametrize("colours", [(), (3,)])
+@pytest.mark.parametrize("size", [84, 64, 50])
+def test_images_that_change_in_places_shrink_as_each_would_alone(size, colours):
+    rng = np.random.default_rng(0)
+    images = np.repeat(rng.integers(256, size=(1, 210, 160, *colours), dtype=np.uint8), 9, 0)
+    for image in images[2:]:
+        image[rng.integers(210) :][:12, 30:50] = rng.integers(256)
+    expected = [cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA) for image in images]
+    np.testing.assert_array_equal(resized(images, size), expected)

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
+import torch
 from helpers import recording
 
 from layermatch.io.events import Events
 from layermatch.networks import record
 from layermatch.study.runs.compute import features
 from layermatch.study.runs.compute.features import Sampling
+from layermatch.study.runs.compute.frames import q_values
 
 
 def design(runs):
@@ -66,3 +68,14 @@ def test_streamed_layer_features_equal_the_plain_computation(agent, pong):
     expected = np.hstack([(means[n] - bases[n].mean) @ bases[n].components.T for n in layers])
     np.testing.assert_allclose(streamed.values[:, 0], expected, atol=1e-3)
     assert streamed.layers == ["conv3"] * 5 + ["fc"] * 5
+
+
+def test_threads_and_pieces_give_the_activations_of_one_pass(agent, pong):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        found = q_values(agent, pong[0], "cpu")
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(threads)
+    np.testing.assert_allclose(found, record(agent, pong[0], ["q"])["q"], atol=1e-5)

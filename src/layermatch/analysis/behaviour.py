@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from layermatch.analysis import resampling
 from layermatch.analysis.arrays import finite_matrix
@@ -54,7 +54,9 @@ def interaction(
     effect = float(contrast @ preference)
     if paper:
         variance = np.sum((x - means[chosen]) ** 2) / (x.size - 4) * np.sum(2 / counts)
-        return Interaction(means, effect, 2 * stats.t.sf(abs(effect) / variance**0.5, x.size - 4))
+        return Interaction(
+            means, effect, 2 * scipy.stats.t.sf(abs(effect) / variance**0.5, x.size - 4)
+        )
     rng = np.random.default_rng(seed)
     null = (
         contrast[resampling.block_shuffles(grouped.slices, block, permutations, rng)] @ preference

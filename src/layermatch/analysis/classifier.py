@@ -18,15 +18,18 @@ class Classifier:
     def __init__(self, features: Tensor, n_classes: int) -> None:
         self.features = torch.column_stack([features, torch.ones_like(features[:, 0])]).float()
         self.n_classes = n_classes
-        self._gram = matmul(self.features.T, self.features) / len(features)
+        n_samples, width = self.features.shape
+        tall = self.features if n_samples >= width else self.features.T
+        self._gram = matmul(tall.T, tall)
         self._largest = float(torch.linalg.eigvalsh(self._gram.double())[-1])
         self._gram /= self._largest
+        self._inner_steps = min(n_samples // width, _MOST_INNER_STEPS)
         self._transposed = self.features.T.contiguous()
 
     def fit(self, labels: Tensor, used: Tensor, penalties: Tensor) -> Tensor:
         """Problems x outputs x coefficients. Two classes need only one output, for class 1."""
         outputs = torch.arange(self.n_classes == 2, self.n_classes, device=labels.device)
-        size = max(16, batch_values(labels.device) // (labels.shape[1] * len(outputs)))
+        size = max(16, batch_values(labels.device) // (max(self.features.shape) * len(outputs)))
         solved = []
         for own, rows, strengths in zip(
             *(part.split(size) for part in (labels, used, penalties.expand(len(labels)))),
@@ -63,9 +66,8 @@ class Classifier:
         No loss curves more than a multiple of the Gram matrix. So one pass over the samples gives a
         quadratic bound, which is then descended without them. A converged row leaves the batch.
         """
-        n_samples, width = self.features.shape
-        step = 4 / (n_samples * self._largest * weights.amax(1, keepdim=True))
-        shrink = (step * penalties).repeat(1, width)
+        step = 4 / (self._largest * weights.amax(1, keepdim=True))
+        shrink = (step * penalties).repeat(1, self.features.shape[1])
         shrink[:, -1] = 0
         solution, active = torch.zeros_like(shrink), torch.arange(len(step), device=step.device)
         current, ahead, age = solution.clone(), solution.clone(), torch.zeros_like(step)
@@ -76,7 +78,7 @@ class Classifier:
             going = (first - ahead).abs().amax(1) > TOLERANCE * step[:, 0]
             if not (left := int(going.sum())):
                 break
-            new = self._descend(ahead, first, slope, shrink)
+            new = self._descend(ahead, first, slope, shrink) if self._inner_steps else first
             progress = new - current
             age = torch.where(((ahead - new) * progress).sum(1, keepdim=True) > 0, 0, age + 1)
             current, ahead = new, new + (age - 1).clamp(min=0) / (age + 3) * progress
@@ -89,9 +91,8 @@ class Classifier:
 
     def _descend(self, origin: Tensor, first: Tensor, slope: Tensor, shrink: Tensor) -> Tensor:
         """Accelerated proximal steps on the bound at `origin`, of which `first` was the first."""
-        n_samples, width = self.features.shape
         before, now, offset = origin, first, matmul(origin, self._gram) - slope
-        for count in range(min(n_samples // width, _MOST_INNER_STEPS)):
+        for count in range(self._inner_steps):
             ahead = before.lerp(now, 1 + count / (count + 3))
             before, now = now, _shrunk((ahead + offset).sub_(matmul(ahead, self._gram)), shrink)
         return now

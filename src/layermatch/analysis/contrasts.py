@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 
 class Contrast(NamedTuple):
@@ -35,4 +35,4 @@ def _t_test(differences: ArrayLike, inflation: float, least: int) -> Contrast:
     if len(values) < least or np.ptp(values) == 0:
         return Contrast(float(values.mean()), np.nan, np.nan)
     t = float(values.mean() / np.sqrt(inflation * values.var(ddof=1) / len(values)))
-    return Contrast(float(values.mean()), t, float(2 * stats.t.sf(abs(t), len(values) - 1)))
+    return Contrast(float(values.mean()), t, float(2 * scipy.stats.t.sf(abs(t), len(values) - 1)))

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import digamma, entr
 
 from layermatch.analysis.arrays import finite_matrix, varies
-from layermatch.analysis.neighbours import kraskov, ross
 from layermatch.data.errors import InputError
 from layermatch.data.progress import track
 from layermatch.data.workers import in_threads
@@ -75,6 +74,8 @@ def _of_unit(x: NDArray[Any], y: NDArray[Any], noise: Values, k: int, psi: Value
 
 def _ross(x: Values, classes: Codes, k: int, psi: Values) -> float:
     """One continuous variable and one of classes. A class of one sample is left out."""
+    from layermatch.analysis.neighbours import ross  # numba is slow to import
+
     order = np.argsort(x)
     if 1 in (sizes := np.bincount(classes)):
         order = order[sizes[classes[order]] > 1]
@@ -82,6 +83,8 @@ def _ross(x: Values, classes: Codes, k: int, psi: Values) -> float:
 
 
 def _kraskov(x: Values, y: Values, k: int, psi: Values) -> float:
+    from layermatch.analysis.neighbours import kraskov
+
     order = np.argsort(x)
     scaled = y[order] / y.std()
     return kraskov(x[order], scaled, np.argsort(scaled), k, psi)

@@ -1,8 +1,8 @@
 """Whether voxels prefer the filters that ignore a nuisance."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from layermatch.data.errors import InputError
 
@@ -21,4 +21,4 @@ def invariance_scores(predictivity: ArrayLike, information: ArrayLike) -> NDArra
     alive = np.isfinite(nuisance) & np.isfinite(scores).all(1)
     if alive.sum() < 3 or np.ptp(nuisance[alive]) == 0:
         return np.full(scores.shape[1], np.nan)
-    return np.asarray(-stats.pearsonr(scores[alive], nuisance[alive, None]).statistic)
+    return np.asarray(-scipy.stats.pearsonr(scores[alive], nuisance[alive, None]).statistic)

@@ -3,9 +3,9 @@
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy.fft import dct
-from scipy.stats import false_discovery_control
 
 from layermatch.data.errors import InputError, unknown
 
@@ -100,7 +100,7 @@ def fdr(p: NDArray[np.floating], n_null: int | None = None) -> NDArray[np.float6
     """
     known, adjusted = np.isfinite(p), np.full(len(p), np.nan)
     margin = np.maximum(p[known] * (n_null + 1), _AMPLE_COUNT) ** -0.5 if n_null else 0
-    adjusted[known] = false_discovery_control(np.minimum(p[known] * (1 + margin), 1))
+    adjusted[known] = scipy.stats.false_discovery_control(np.minimum(p[known] * (1 + margin), 1))
     return adjusted
 
 

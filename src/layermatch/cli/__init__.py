@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that help is quick."""
 
+import gc
 from typing import Any
 
 import typer
@@ -56,4 +57,9 @@ _group("collect", "Record an agent.", {_GAME: atari.collect, "rodent": rodent.co
 
 
 def main() -> None:
-    app(prog_name="layermatch")
+    # Importing torch and SciPy makes millions of objects, which are not worth searching for cycles.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="layermatch")
+    finally:
+        gc.freeze()

@@ -24,7 +24,7 @@ def in_parallel(
         return_as="generator",
         batch_size=1,
         max_nbytes=None,
-        initializer=_keep_memory,
+        initializer=keep_memory,
     )
     results = pool(delayed(function)(*job) for job in jobs)
     for _, result in zip(track(jobs, label), results, strict=True):
@@ -52,7 +52,7 @@ def in_threads(
         torch.set_num_threads(threads)
 
 
-def _keep_memory() -> None:
+def keep_memory() -> None:
     """glibc hands large blocks back at once, and faulting them in again is a fifth of training."""
     if platform.libc_ver()[0] == "glibc":
         for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):

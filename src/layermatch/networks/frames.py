@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from layermatch.data.recording import Recording
-from layermatch.networks.resizing import Images, resized, to_grey
+from layermatch.networks.resizing import Images, resized, stacked, to_grey
 
 Preprocess = Callable[[Recording, NDArray[np.intp]], Tensor]
 """Gives the network's input for the frames at some indices."""
@@ -62,9 +61,7 @@ class FrameStack:
         frames = np.maximum(indices[:, None] - self.spacing * np.arange(self.history)[::-1], first)
         shown, place = np.unique(frames, return_inverse=True)
         screens = self._screens(recording, shown)
-        planes = [screens[at].reshape(-1, self.size) for at in place.reshape(frames.shape).T]
-        stacks = cv2.merge(planes).reshape(len(indices), self.size, self.size, self.history)
-        return torch.from_numpy(stacks).permute(0, 3, 1, 2)
+        return torch.from_numpy(stacked([screens[at] for at in place.reshape(frames.shape).T]))
 
     def screens(self, frames: Images, shown: Places, before: Places) -> Images:
         """Small screens of the `shown` frames, each pooled with the one `before` it."""

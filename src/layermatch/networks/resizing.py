@@ -1,5 +1,6 @@
-"""Many images at once to grey, and to a square."""
+"""Many images at once to grey, to a square, and into stacks."""
 
+from collections.abc import Sequence
 from math import gcd
 
 import cv2
@@ -7,6 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Images = NDArray[np.uint8]
+
+
+def stacked(planes: Sequence[Images]) -> Images:
+    """Stacks x planes x height x width, laid out channels-last, which networks take fastest."""
+    merged = cv2.merge([plane.reshape(len(plane), -1) for plane in planes])
+    return np.moveaxis(np.asarray(merged, np.uint8).reshape(*planes[0].shape, -1), -1, 1)
 
 
 def to_grey(frames: Images) -> Images:

@@ -12,7 +12,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from nibabel.affines import apply_affine, voxel_sizes
-from nilearn.datasets import load_mni152_template
 from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
@@ -20,7 +19,7 @@ from layermatch.analysis.spatial import smooth
 from layermatch.data.bold import Grid, is_mni
 from layermatch.io import surfaces
 from layermatch.io.nifti import to_image
-from layermatch.report.style import MUTED, WIDTH, colour, legend, styled
+from layermatch.report.style import MUTED, WIDTH, legend, other_colours, styled
 
 DISPLAY_FWHM_MM = 5
 _SLICES_A_ROW = 6
@@ -79,10 +78,12 @@ def label_maps(
 ) -> Figure:
     """A row for each map, cut where the first one has labels. Label n is `names[n - 1]`."""
     slices = _slices(grid, mean, next(iter(maps.values())) > 0, _axes(grid)[0])
-    colours = [colour(number) for number in range(len(names))]
+    colours = other_colours(names)
     rows = [(title, slices, np.where(m > 0, m, np.nan)) for title, m in maps.items()]
-    figure, _ = _draw(rows, grid, ListedColormap(colours), Normalize(0.5, len(names) + 0.5))
-    legend(figure, dict(zip(names, colours, strict=True)))
+    figure, _ = _draw(
+        rows, grid, ListedColormap(list(colours.values())), Normalize(0.5, len(names) + 0.5)
+    )
+    legend(figure, colours)
     return figure
 
 
@@ -170,5 +171,7 @@ def _sample(volume: NDArray[Any], affine: NDArray[Any], points: NDArray[Any], or
 
 @cache
 def _template() -> tuple[NDArray[Any], NDArray[Any]]:
+    from nilearn.datasets import load_mni152_template  # slow to import
+
     image: nib.Nifti1Image = load_mni152_template(resolution=1)
     return image.get_fdata(dtype=np.float32), np.asarray(image.affine)

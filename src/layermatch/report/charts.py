@@ -11,10 +11,11 @@ from layermatch.report.style import (
     FAINT,
     INK,
     MUTED,
+    NEUTRAL,
     WIDTH,
-    colour,
     label_categories,
     legend,
+    other_colours,
     panels,
     styled,
     task_title,
@@ -46,10 +47,9 @@ def score_histograms(
 
 
 @styled
-def layer_summary(scores: pd.DataFrame, best: "pd.Series[int]") -> Figure:
+def layer_summary(scores: pd.DataFrame, best: "pd.Series[int]", colours: list[str]) -> Figure:
     """`scores` is voxels x layers, and `best` counts the voxels that each layer wins."""
     figure, (left, right) = panels(2, 2.7)
-    colours = [colour(number) for number in range(len(best))]
     boxes = left.boxplot(
         scores.to_numpy(),
         tick_labels=scores.columns,
@@ -122,12 +122,12 @@ def bars(
     stacked = columns == 1 and len({tuple(rows[x].unique()) for _, rows in tasks}) == 1
     height = 1.5 + 1.1 / tasks.ngroups if stacked else 2.7
     figure, axes = panels(tasks.ngroups, height, columns=columns, width=width, sharey=True)
-    fills = {name: (colours or {}).get(name, colour(n)) for n, name in enumerate(series)}
+    fills = {name: (colours or {}).get(name, own) for name, own in other_colours(series).items()}
     for ax, (task, rows) in zip(axes, tasks, strict=True):
         categories, step = list(dict.fromkeys(rows[x])), 0.8 / len(series)
         for (category, name), own in rows.groupby([x, rows[hue] if hue else [""] * len(rows)]):
             place = categories.index(category) + step * (series.index(name) + 0.5) - 0.4
-            fill = fills[str(name)] if hue else (colours or {}).get(str(category), colour(0))
+            fill = fills[str(name)] if hue else (colours or {}).get(str(category), NEUTRAL)
             ax.bar(place, own[y].mean() - baseline, 0.92 * step, bottom=baseline, color=fill)
             if len(own) > 1:
                 spread = place + step * np.linspace(-0.25, 0.25, len(own))
@@ -152,6 +152,6 @@ def scatters(tables: dict[str, pd.DataFrame], x: str, y: str, xlabel: str, ylabe
     """A panel for each table, with its correlation in the title."""
     figure, axes = panels(len(tables), 2.9, width=min(WIDTH, 0.6 + 3.2 * len(tables)))
     for ax, (title, table) in zip(axes, tables.items(), strict=True):
-        ax.plot(table[x], table[y], "o", color=colour(0), markersize=3.5, alpha=0.75)
+        ax.plot(table[x], table[y], "o", color=MUTED, markersize=3.5, alpha=0.75)
         ax.set(title=f"{title}: r = {table[x].corr(table[y]):z.2f}", xlabel=xlabel, ylabel=ylabel)
     return figure

@@ -9,10 +9,11 @@ from layermatch.report.style import (
     FAINT,
     INK,
     MUTED,
+    NEUTRAL,
     WIDTH,
-    colour,
     label_categories,
     legend,
+    other_colours,
     panels,
     styled,
 )
@@ -46,7 +47,7 @@ def dots(
     for ax, (name, rows) in zip(axes, parts, strict=True):
         for place, (category, own) in enumerate(rows.groupby(x, sort=False)):
             across = place + np.linspace(-0.3, 0.3, len(own) + 2)[1:-1]
-            fill, errors = colours.get(str(category), colour(0)), own[spread] if spread else None
+            fill, errors = colours.get(str(category), NEUTRAL), own[spread] if spread else None
             ax.errorbar(across, own[y], errors, fmt="o", color=fill, elinewidth=0.8, **_EDGED)
         if level := (levels or {}).get(str(name)):
             ax.axhline(level[1], color=INK, linestyle="--", linewidth=0.8, label=level[0])
@@ -110,7 +111,7 @@ def rows_of_dots(table: pd.DataFrame, y: str, x: str, hue: str, xlabel: str) -> 
     """A row for each `y`, which suits many long names."""
     names = list(table[y].unique())
     figure, (ax,) = panels(1, 0.9 + 0.16 * len(names), width=7.5)
-    fills = {str(name): colour(number) for number, name in enumerate(table[hue].unique())}
+    fills = other_colours(table[hue])
     for number, (name, own) in enumerate(table.groupby(hue, sort=False)):
         rows = own[y].map(names.index) + 0.16 * (number - (len(fills) - 1) / 2)
         ax.plot(own[x], rows, "o", color=fills[str(name)], markersize=3)

@@ -1,7 +1,8 @@
 """One look for every figure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from itertools import cycle
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
@@ -30,6 +31,9 @@ PALETTE = (
     "#999933",
 )
 
+NEUTRAL = "#8494a7"
+# More of Tol's, for anything but models, so that a colour of the palette always means its model.
+_OTHERS = ("#332288", "#DDCC77", "#44AA99", "#CC6677", "#88CCEE", "#AA4499", "#117733")
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,  # names from users may hold dollar signs
@@ -62,6 +66,10 @@ def styled(draw: Callable[P, T]) -> Callable[P, T]:
 
 def colour(number: int) -> str:
     return PALETTE[number % len(PALETTE)]
+
+
+def other_colours(names: Iterable[Any]) -> dict[str, str]:
+    return dict(zip(dict.fromkeys(map(str, names)), cycle(_OTHERS), strict=False))
 
 
 def shades(base: str, count: int) -> list[str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 import pandas as pd
-from nilearn.datasets import load_mni152_gm_template
 from numpy.typing import NDArray
 
 from layermatch.analysis.spatial import spheres
@@ -40,6 +39,8 @@ class Truth:
 
 def mni_grid(voxel_mm: float = 4) -> Grid:
     """The grey matter of the MNI template that comes with nilearn."""
+    from nilearn.datasets import load_mni152_gm_template  # slow to import
+
     affine = nib.affines.from_matvec(voxel_mm * np.eye(3), _BOX_MM[0])
     box = Grid(np.ones((np.ptp(_BOX_MM, axis=0) // voxel_mm + 1).astype(int), bool), affine)
     grey = load_mni152_gm_template(resolution=1)

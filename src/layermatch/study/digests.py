@@ -1,8 +1,8 @@
 """Digests of files and of our own code, from which cache keys are made."""
 
-import ast
 import hashlib
 import json
+import re
 import time
 from functools import cache
 from importlib.metadata import version
@@ -15,6 +15,7 @@ from layermatch.io.atomic import atomic
 LIBRARIES = ("torch", "numpy", "scipy", "pandas", "nibabel", "nilearn", "matplotlib")
 # A file that changed this recently could change again within one tick of its clock.
 _SETTLED_NS = 3 * 10**9
+_IMPORT = re.compile(r"^ *from (layermatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def digest(content: object) -> str:
@@ -72,7 +73,6 @@ def _source(module: str) -> tuple[str, list[str]] | None:
     if package != "layermatch" or not paths:
         return None
     imports = []
-    for node in ast.parse(paths[0].read_bytes()).body:
-        if isinstance(node, ast.ImportFrom) and node.module:
-            imports += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    for source, names in _IMPORT.findall(paths[0].read_text(encoding="utf-8")):
+        imports += [source, *(f"{source}.{name}" for name in re.findall(r"\w+", names))]
     return content_digest(paths[0]), imports

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from layermatch.data.device import precision
+from layermatch.data.workers import keep_memory
 from layermatch.training.loop import Learner
 from layermatch.training.policy import EpsilonGreedy
 from layermatch.training.replay import Replay, Transitions
@@ -71,6 +72,7 @@ class QLearner(Learner):
         The warm-up that fills the memory does not count as steps. Where the environment's info
         has `life_lost`, values stop there while the episode goes on.
         """
+        keep_memory()
         recipe, rng = self.recipe, np.random.default_rng([self.seed, self.step])
         stacks, _ = envs.reset(seed=int(rng.integers(2**30)))
         replay = Replay(recipe.replay_steps, stacks.shape)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from layermatch.networks.resizing import stacked
+
 
 class Transitions(NamedTuple):
     """A batch whose target is `returns + discounts * value(next_stacks)`."""
@@ -84,9 +86,8 @@ class Replay:
         return steps, envs
 
     def _stacks(self, steps: NDArray[np.int64], envs: NDArray[np.int64]) -> NDArray[np.uint8]:
-        back = np.arange(self.history)[::-1]
-        stacks: NDArray[np.uint8] = self.frames[
-            (steps[:, None] - back) % self.length, envs[:, None]
-        ]
-        stacks[back > self.age[steps, envs][:, None]] = 0  # the environment pads with black
-        return stacks
+        planes, ages = [], self.age[steps, envs]
+        for back in reversed(range(self.history)):
+            planes.append(self.frames[(steps - back) % self.length, envs])
+            planes[-1][ages < back] = 0  # the environment pads with black
+        return stacked(planes)

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import scipy
 from nibabel.affines import apply_affine
 from numpy.typing import NDArray
-from scipy import ndimage, stats
 
 from layermatch.analysis.glm.model import GlmFit
 from layermatch.analysis.resampling import counted_p
 from layermatch.data.bold import Grid
 from layermatch.data.progress import track
 
-_FACES_AND_EDGES = ndimage.generate_binary_structure(3, 2)
+_FACES_AND_EDGES = scipy.ndimage.generate_binary_structure(3, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,9 @@ def find_clusters(fit: GlmFit, test: str, grid: Grid, threshold_p: float = 0.001
     statistic, label = fit.statistics[test], _Labeller(grid)
     fields, count = fit.null_fields, statistic.n_regressors
     limit = (
-        stats.norm.isf(threshold_p) if statistic.kind == "t" else stats.chi2.isf(threshold_p, count)
+        scipy.stats.norm.isf(threshold_p)
+        if statistic.kind == "t"
+        else scipy.stats.chi2.isf(threshold_p, count)
     )
     rng, largest = np.random.default_rng(0), np.zeros(len(fields))
     for n in track(range(len(fields)), "null maps"):
@@ -68,9 +70,11 @@ def find_clusters(fit: GlmFit, test: str, grid: Grid, threshold_p: float = 0.001
 
 class _Labeller:
     def __init__(self, grid: Grid) -> None:
-        mask = grid.mask[ndimage.find_objects(grid.mask.astype(np.int8))[0]]
+        mask = grid.mask[scipy.ndimage.find_objects(grid.mask.astype(np.int8))[0]]
         self.volume, self.places = np.zeros(mask.shape, bool), np.flatnonzero(mask)
 
     def __call__(self, above: NDArray[np.bool_]) -> NDArray[np.intp]:
         self.volume.ravel()[self.places] = above
-        return np.asarray(ndimage.label(self.volume, _FACES_AND_EDGES)[0].ravel()[self.places])
+        return np.asarray(
+            scipy.ndimage.label(self.volume, _FACES_AND_EDGES)[0].ravel()[self.places]
+        )

@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 import torch
-from nilearn.glm import ARModel, OLSModel
 from numpy.typing import NDArray
-from scipy import stats
 from scipy.linalg import block_diag
 
 from layermatch.analysis.arrays import varies
@@ -61,6 +60,8 @@ def fit_glm(
     Regressors are matched by name, and are 0 in a run that lacks them. Every run gets an intercept.
     Each of `tests` is one regressor's name for a t test, or a list of names for an F test.
     """
+    from nilearn.glm import ARModel, OLSModel  # slow to import
+
     if [len(run) for run in regressors] != [len(run) for run in bold] or not 1 <= ar_order <= 10:
         raise InputError("Each run needs regressors for every volume, and `ar_order` is 1 to 10.")
     given = nuisance or [np.zeros((len(run), 0)) for run in bold]
@@ -140,7 +141,7 @@ def _noise_estimator(
     return noise, freedom
 
 
-def _whitened(whiteners: list[ARModel], runs: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
+def _whitened(whiteners: list[Any], runs: Sequence[NDArray[Any]]) -> NDArray[np.float64]:
     """Each run whitened on its own and freed of its nuisance, so no lag crosses an edge."""
     centred = [run - run.mean(0, dtype=np.float64) for run in runs]
     return np.vstack(
@@ -160,5 +161,5 @@ def _statistic(
 ) -> Statistic:
     if signed:
         t = np.sign(effect) * np.sqrt(f)
-        return Statistic("t", t, stats.t.sf(t, df), effect, 1, df)
-    return Statistic("F", f, stats.f.sf(f, count, df), None, count, df)
+        return Statistic("t", t, scipy.stats.t.sf(t, df), effect, 1, df)
+    return Statistic("F", f, scipy.stats.f.sf(f, count, df), None, count, df)

@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from layermatch.analysis import resampling
 from layermatch.analysis.folds import group_runs
@@ -126,5 +126,5 @@ def _differences(
         return names.join(_corrected(observed, contrast(null), "difference", two_sided=True))
     left_out = contrast(sums.without_each_block())
     error = left_out.std(0) * np.sqrt(len(left_out) - 1)
-    p = 2 * stats.t.sf(np.abs(observed) / error.clip(1e-12), len(left_out) - 1)
+    p = 2 * scipy.stats.t.sf(np.abs(observed) / error.clip(1e-12), len(left_out) - 1)
     return names.assign(difference=observed, p=p, p_fwe=resampling.holm(p))

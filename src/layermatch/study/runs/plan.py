@@ -30,6 +30,9 @@ class Look:
     many: bool
     """Whether there are several datasets."""
 
+    def of_layers(self, model: str, layers: list[str]) -> dict[str, str]:
+        return {layer: self.colours[layer_label(model, layer, layers)] for layer in layers}
+
 
 class Plan:
     """Building it checks every model and atlas against every dataset, noting any problem."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from layermatch.analysis import rsa
 from layermatch.data.workers import in_parallel
@@ -87,5 +87,8 @@ def evaluate(
 
 
 def _interval(name: str, values: Any) -> dict[str, Any]:
-    mean, margin = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    mean, margin = (
+        np.mean(values),
+        scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values),
+    )
     return {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}

@@ -11,7 +11,7 @@ from layermatch.networks import load_network
 from layermatch.networks.heads import Cloner
 from layermatch.report import points
 from layermatch.report.section import Section
-from layermatch.report.style import colour
+from layermatch.report.style import other_colours
 from layermatch.study.images.gallery import Gallery
 from layermatch.study.images.shown import matching
 from layermatch.study.steps import Step
@@ -61,7 +61,7 @@ def section(scored: list[tuple[str, dict[str, NDArray[np.float64]]]], sample: Sa
         ]
     )
     part.save("cloning", overall)
-    colours = {str(name): colour(n) for n, name in enumerate(overall["input"].unique())}
+    colours = other_colours(overall["input"])
     figure = points.dots(overall, "average", "r_squared", colours, x="input", ylabel="Held-out r²")
     caption = (
         "Each dot is one network. The plain mean is the paper's, in which an actuator that hardly "

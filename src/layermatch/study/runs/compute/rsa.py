@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from layermatch.analysis import rsa
 from layermatch.analysis.arrays import standardised, varies
@@ -91,7 +91,9 @@ def compare_models(rdms: list[Rdms], items: Items) -> dict[str, Any]:
     named = {name: rdm for group in rdms for name, rdm in group.items()}
     size = min(EXAMPLE_FRAMES, len(items.days))
     examples = {
-        name: (100 * rankdata(rdm.distances[:size, :size]) / size**2).reshape(size, size)
+        name: (100 * scipy.stats.rankdata(rdm.distances[:size, :size]) / size**2).reshape(
+            size, size
+        )
         for name, rdm in named.items()
     }
     return {"rho": rsa.compare(named, "spearman"), "examples": examples, "frames": len(items.days)}

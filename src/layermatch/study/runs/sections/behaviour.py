@@ -8,6 +8,7 @@ from layermatch.analysis.behaviour import Interaction
 from layermatch.data.errors import InputError
 from layermatch.report import charts
 from layermatch.report.section import Section
+from layermatch.report.style import NEUTRAL
 from layermatch.study.runs.compute import behaviour
 from layermatch.study.runs.datasets import Dataset, Subject
 from layermatch.study.runs.plan import Look, Plan
@@ -68,11 +69,15 @@ def _results(plan: Plan, dataset: Dataset, settings: BehaviourSettings) -> dict[
 def section(results: list[Result], settings: BehaviourSettings, look: Look) -> Section:
     out = Section("Behaviour", simulated=look.simulated)
     shares = pd.concat([r["subject"].label(r["shares"]) for r in results])
+    model = next(iter(results[0]["decoding"]))
+    choosers = {"player": NEUTRAL, "DQN": look.colours[model]}
     out.save("actions", shares)
     out.figure(
         "actions",
         "Actions of the player, and of the DQN on the same frames",
-        charts.bars(shares, "action", "frames_percent", "Frames (%)", hue="chooser"),
+        charts.bars(
+            shares, "action", "frames_percent", "Frames (%)", hue="chooser", colours=choosers
+        ),
         "The DQN's action is the one that it values most. Dots are participants.",
         table="actions",
     )
@@ -85,7 +90,7 @@ def section(results: list[Result], settings: BehaviourSettings, look: Look) -> S
             )
     _decoding(out, results, look)
     if any(result["without"] for result in results):
-        _layers(out, results)
+        _layers(out, results, look.of_layers(model, list(results[0]["without"])))
     _describe(out, settings)
     return out
 
@@ -147,7 +152,7 @@ def _decoding(out: Section, results: list[Result], look: Look) -> None:
     out.save("decoding-runs", pd.concat(by_run))
 
 
-def _layers(out: Section, results: list[Result]) -> None:
+def _layers(out: Section, results: list[Result], colours: dict[str, str]) -> None:
     rows = [
         r["subject"].columns
         | {
@@ -163,7 +168,7 @@ def _layers(out: Section, results: list[Result]) -> None:
     out.figure(
         "decoding-weights",
         "Weight of each layer in the decoder",
-        charts.bars(table, "layer", "mean_weight", "Mean absolute weight"),
+        charts.bars(table, "layer", "mean_weight", "Mean absolute weight", colours=colours),
         "From a fit to all runs. Layers are correlated, so a large weight does not show that a "
         "layer is needed.",
         table="decoding-layers",
@@ -171,7 +176,7 @@ def _layers(out: Section, results: list[Result]) -> None:
     out.figure(
         "decoding-added",
         "Accuracy that each layer alone adds",
-        charts.bars(table, "layer", "added_points", "Balanced accuracy (points)"),
+        charts.bars(table, "layer", "added_points", "Balanced accuracy (points)", colours=colours),
         "Held-out accuracy with all layers, less that without this one.",
         table="decoding-layers",
     )

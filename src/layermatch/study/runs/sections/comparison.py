@@ -101,7 +101,7 @@ def section(results: list[Result], settings: ComparisonSettings, q: float, look:
             "given without tests."
         )
     _streams(out, results)
-    _layers(out, results)
+    _layers(out, results, look)
     _outside(out, results, q)
     _describe(out, settings)
     return out
@@ -200,7 +200,7 @@ def _streams(out: Section, results: list[Result]) -> None:
         _with_tests(out, "stream-tests", pd.DataFrame(tests), [])
 
 
-def _layers(out: Section, results: list[Result]) -> None:
+def _layers(out: Section, results: list[Result], look: Look) -> None:
     def variance(r: NDArray[np.float64]) -> NDArray[np.float64]:
         return 100 * r * np.abs(r)
 
@@ -218,10 +218,12 @@ def _layers(out: Section, results: list[Result]) -> None:
     if not rows:
         return
     out.save("layer-contributions", table := pd.DataFrame(rows))
+    colours = look.of_layers(results[0]["main"], list(table["layer"].unique()))
+    draw = partial(charts.bars, table, "region", hue="layer", colours=colours)
     out.figure(
         "layer-weights",
         "Weight of each layer by region",
-        charts.bars(table, "region", "mean_weight", "Mean absolute weight", hue="layer"),
+        draw("mean_weight", "Mean absolute weight"),
         "From a fit to all runs. Weights grow with a region's signal, so compare layers within a "
         "region. Dots are participants.",
         table="layer-contributions",
@@ -229,7 +231,7 @@ def _layers(out: Section, results: list[Result]) -> None:
     out.figure(
         "layer-variance",
         "Held-out variance that each layer alone adds",
-        charts.bars(table, "region", "added_percent", "Variance added (%)", hue="layer"),
+        draw("added_percent", "Variance added (%)"),
         "Squared r with all layers, less that without this one. A layer that only repeats the "
         "others can lower the score.",
         table="layer-contributions",

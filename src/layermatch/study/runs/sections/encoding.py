@@ -75,7 +75,7 @@ def section(
     )
     for name, by_layer in layers.items():
         if by_layer and significant[name].any():
-            _layer_figure(out, name, by_layer, significant[name])
+            _layer_figure(out, name, by_layer, significant[name], look)
     out.save("run-scores", _by_run(subject, scores))
     _describe(out, subject, scores, settings)
     return out
@@ -159,7 +159,7 @@ def _score_map(
 
 
 def _layer_figure(
-    out: Section, name: str, layers: LayerScores, significant: NDArray[np.bool_]
+    out: Section, name: str, layers: LayerScores, significant: NDArray[np.bool_], look: Look
 ) -> None:
     scores = pd.DataFrame(layers)[significant]
     best = scores.idxmax(axis=1).value_counts().reindex(scores.columns, fill_value=0)
@@ -169,7 +169,7 @@ def _layer_figure(
     out.figure(
         stem,
         f"Each layer of {name} on its own",
-        charts.layer_summary(scores, best),
+        charts.layer_summary(scores, best, list(look.of_layers(name, list(layers)).values())),
         "A separate model was fitted for each layer. Both panels cover the voxels that are "
         "significant for all layers together, and describe them without a test. Boxes span the "
         "quartiles and whiskers the 5th to 95th percentiles.",
