@@ -1,6 +1,6 @@
 """`layermatch play` in a real window, with injected buttons and a pulse each second.
 
-    python benchmarks/scanner.py [--seconds 480] [--game pong] [--size 1024x768]
+    python -m benchmarks.scanner [--seconds 480] [--game pong] [--size 1024x768]
 
 It starts its own Xvfb, so it needs `apt install xvfb xdotool`. Run it on an idle machine.
 """

@@ -1,6 +1,6 @@
 """False positives and power of the encoding test, with a real DQN's features on real frames.
 
-    python benchmarks/validity.py [--runs 11] [--seconds 480] [--seeds 16]
+    python -m benchmarks.validity [--runs 11] [--seconds 480] [--seeds 16]
 
 The features, cleaning and test are those of a default study. The BOLD is simulated.
 """

@@ -94,7 +94,7 @@ def test_a_gpu_agrees_with_the_cpu(work, gpu):
         found = work("cuda")
     assert getattr(gpu, "uses", 1)
     for there, here in zip(found, expected, strict=True):
-        np.testing.assert_allclose(there, here, rtol=0.01, atol=0.03 if work is ridge else 0.005)
+        np.testing.assert_allclose(there, here, rtol=0.01, atol=0.005)
 
 
 @pytest.mark.filterwarnings("ignore:.*CUDA")
@@ -104,6 +104,15 @@ def test_a_dqn_trains_on_a_gpu(gpu, tmp_path):
         assert list(atari.train("pong", tmp_path, recipe, device="cuda"))[-1][0] == 32
     trained = atari.load_agent("pong", tmp_path / "pong.safetensors")
     assert not torch.equal(trained.q.weight, dqn().q.weight.half().float())
+
+
+@pytest.mark.filterwarnings("ignore:.*CUDA")
+def test_ridge_keeps_its_digits_on_a_gpu(gpu):
+    with gpu:
+        there = encoding.ridge(X, Y, runs=RUNS).scores
+    np.testing.assert_allclose(
+        there, encoding.ridge(X, Y, runs=RUNS, device="cpu").scores, atol=1e-4
+    )
 
 
 def test_the_stand_in_refuses_what_a_gpu_would():

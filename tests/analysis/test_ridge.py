@@ -246,14 +246,6 @@ def test_bad_alphas_are_refused(alphas):
         encoding.ridge(x, y, runs=runs, alphas=alphas)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_agrees_with_the_cpu():
-    x, y, runs = problem()
-    cpu, cuda = (encoding.ridge(x, y, runs=runs, device=device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda.scores, cpu.scores, atol=1e-4)
-    np.testing.assert_allclose(*(encoding.significance(f).p for f in (cpu, cuda)), atol=0.01)
-
-
 WIDE = """
 import resource
 import numpy as np

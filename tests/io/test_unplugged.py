@@ -1,10 +1,7 @@
-from dataclasses import replace
-
-from layermatch.worlds.rodent import samples
-
 """The shards are written by the `tfrecord` package, through Google's protobuf library."""
 
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +11,7 @@ from tfrecord.writer import TFRecordWriter
 from layermatch.data.errors import InputError
 from layermatch.io import read_recording, write_recording
 from layermatch.io.importing import import_recordings
+from layermatch.worlds.rodent import samples
 
 WIDTHS = {"joints_pos": 30, "joints_vel": 30, "tendons_pos": 8, "tendons_vel": 8}
 WIDTHS |= {"appendages_pos": 15, "world_zaxis": 3, "sensors_accelerometer": 3}

@@ -12,7 +12,6 @@ from layermatch.data.errors import InputError
 from layermatch.io import write_recording
 from layermatch.study import run_study
 from layermatch.study.demos import FullDemo, write_full_demo
-from layermatch.worlds import atari
 
 NO_BOLD = """
 [recordings]
@@ -109,7 +108,7 @@ def invariance(report):
 
 
 def test_every_analysis_on_one_simulated_game(tmp_path, monkeypatch):
-    monkeypatch.setattr(atari, "GAMES", {"space_invaders": atari.GAMES["space_invaders"]})
+    monkeypatch.setattr("layermatch.study.demos.full.GAMES", ["space_invaders"])
     demo = FullDemo(participants=2, seconds=150, vae_steps=2, voxel_mm=7, r=0.85)
     report = run_study(write_full_demo(tmp_path, demo))
     check_recovery(report, "dqn")

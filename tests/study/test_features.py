@@ -6,13 +6,14 @@ from helpers import recording
 from layermatch.io.events import Events
 from layermatch.networks import record
 from layermatch.study.runs.compute import features
+from layermatch.study.runs.compute.design import make_design
 from layermatch.study.runs.compute.features import Sampling
 from layermatch.study.runs.compute.frames import q_values
 
 
 def design(runs):
     volumes = [np.arange(len(run.values)) for run in runs]
-    return features.make_design(runs, volumes, [np.zeros((len(v), 0)) for v in volumes])
+    return make_design(runs, volumes, [np.zeros((len(v), 0)) for v in volumes])
 
 
 def from_table(table, delays_s=(0,), play=None, volumes=None):

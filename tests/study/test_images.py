@@ -88,7 +88,7 @@ def test_own_networks_on_own_images_agree_with_rsatoolbox(tmp_path, pixels):
     assert geometry.loc[("d", "2"), "silent_units"] == 20
     assert np.isnan(geometry.loc[("c", "1"), "median_sparsity"])
     assert table(report, "probes").set_index("network")["mean"]["c"] > 0.9
-    assert "d 2 has no correlation RDM" in report.read_text()
+    assert "d 2 has no RDM" in report.read_text()
     assert "<b>a" not in report.read_text()
 
     (tmp_path / "nets.py").write_text(NETWORKS.replace("nn.ReLU()", "nn.Softplus()"))

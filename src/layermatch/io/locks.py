@@ -28,6 +28,8 @@ def claimed(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+        if not path.exists():  # nothing is left to guard
+            Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def sweep(folder: Path, name: str | None = None) -> None:

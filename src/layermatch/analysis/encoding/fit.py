@@ -1,6 +1,5 @@
 """Nested leave-one-run-out ridge regression on arrays."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,14 +42,16 @@ class Inputs:
     def problem(self, targets: NDArray[np.float32]) -> Problem:
         return Problem(self.design, torch.from_numpy(targets).to(self.design.features.device))
 
-    def chunks(self, voxels: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
-        """Split `voxels` so that the working copies of one part take a gigabyte, or half a GPU."""
+    def chunks(self, voxels: NDArray[np.intp], room: int | None = None) -> list[NDArray[np.intp]]:
+        """Split `voxels` so that the working copies of one part take `room` bytes.
+
+        The default is a gigabyte, or half of a GPU's free memory up to four.
+        """
         (volumes, features), runs = self.design.features.shape, len(self.runs.slices)
         per_voxel = 4 * (volumes + features + runs * (40 + min(features, volumes // runs)))
-        device, room = self.design.features.device, CHUNK_BYTES
-        if device.type != "cpu":
-            room = min(free_bytes(device) // 2, 4 * room)
-        yield from np.array_split(voxels, -(-len(voxels) * per_voxel // room))
+        if room is None and (device := self.design.features.device).type != "cpu":
+            room = min(free_bytes(device) // 2, 4 * CHUNK_BYTES)
+        return np.array_split(voxels, -(-len(voxels) * per_voxel // (room or CHUNK_BYTES)))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from layermatch.analysis import resampling
 from layermatch.analysis.cleaning import nuisance_basis
-from layermatch.analysis.encoding.fit import EncodingFit
+from layermatch.analysis.encoding.fit import CHUNK_BYTES, EncodingFit
 from layermatch.analysis.encoding.solver import Problem
 from layermatch.data.device import matmul
 from layermatch.data.errors import InputError
@@ -94,16 +94,17 @@ def _refitted_null(
     rng: np.random.Generator,
 ) -> NDArray[np.float64]:
     """Every surrogate has its own shifts, so they are independent however alike the voxels are."""
-    null = []
-    for voxels in fit.inputs.chunks(np.sort(rng.choice(np.flatnonzero(fit.valid), count))):
+    null, drawn = [], np.sort(rng.choice(np.flatnonzero(fit.valid), count))
+    for voxels in fit.inputs.chunks(drawn, CHUNK_BYTES):  # the same draws on any device
         targets = fit.inputs.targets(voxels)
         for run, rows in enumerate(fit.inputs.runs.slices):
             targets[:, rows] = resampling.surrogates(targets[:, rows], block, rng)
             if removed:
                 basis = nuisance_basis(removed[run]).astype(np.float32)
                 targets[:, rows] -= targets[:, rows] @ basis @ basis.T
-        problem = fit.inputs.problem(targets)
-        null.append(_standardise(problem, problem.choose_alphas(fit.alpha_grid).alphas)[1])
+        for part in fit.inputs.chunks(np.arange(len(voxels))):
+            problem = fit.inputs.problem(targets[part[0] : part[-1] + 1])
+            null.append(_standardise(problem, problem.choose_alphas(fit.alpha_grid).alphas)[1])
     return np.concatenate(null)
 
 
