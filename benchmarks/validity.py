@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 from scipy.stats import sem
 
 from layermatch import simulate
-from layermatch.analysis import cleaning, encoding, resampling, timing
+from layermatch.analysis import cleaning, encoding, pvalues, timing
 from layermatch.study.demos.small import PLANTS
 from layermatch.study.runs.compute import features
 from layermatch.study.runs.compute.design import make_design
@@ -64,7 +64,7 @@ def main() -> None:
     p = test.p.reshape(options.seeds, -1)
     planted, significant = (
         truth.labels > 0,
-        np.array([resampling.fdr(own, test.null.size) for own in p]) <= Q,
+        np.array([pvalues.fdr(own, test.null.size) for own in p]) <= Q,
     )
     false = significant[:, ~planted].sum(1) / significant.sum(1).clip(1)
     r = result.scores.reshape(p.shape)[:, planted].mean()

@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.jobs.encoding import Filters, Ridge
-from benchmarks.jobs.rsa import CorrelationRdm, Permutations, Spearman
+from benchmarks.jobs.rsa import CorrelationRdm, Permutations, RdmOfFrames, Spearman
 from benchmarks.jobs.series import Information, Lowess
 from benchmarks.jobs.worlds import DqnTraining, Features, RodentSteps
 
@@ -11,6 +11,7 @@ JOBS = {
     "ridge": Ridge,
     "filters": Filters,
     "rdm": CorrelationRdm,
+    "rdm-frames": RdmOfFrames,
     "spearman": Spearman,
     "permutations": Permutations,
     "information-classes": partial(Information, discrete=True),

@@ -30,14 +30,14 @@ class CorrelationRdm(Job):
     def ours(self) -> Work:
         from layermatch.analysis import rsa
 
-        x = patterns(*self.shape)
+        x = self._patterns()
         return lambda: rsa.rdm(x, device=self.device).distances
 
     def peer(self, settings: str) -> Work:
         import rsatoolbox
         import torch
 
-        x = patterns(*self.shape)
+        x = self._patterns()
         if self.device == "cuda":
             return lambda: (1 - torch.from_numpy(x).cuda().corrcoef()).cpu().numpy()
         data = rsatoolbox.data.Dataset(x)
@@ -45,6 +45,27 @@ class CorrelationRdm(Job):
 
     def agree(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
         return super().agree(ours, theirs if theirs.ndim == 2 else squareform(theirs))
+
+    def _patterns(self) -> np.ndarray:
+        return patterns(*self.shape)
+
+
+class RdmOfFrames(CorrelationRdm):
+    """A DQN's third layer at play, where many frames are nearly alike and need float64."""
+
+    def __init__(self, full: bool) -> None:
+        from layermatch.networks import record
+        from layermatch.worlds import atari
+
+        agent, count, self.device = atari.load_agent("pong"), 2048 if full else 512, "cpu"
+        (play,) = atari.collect("pong", agent, seconds=count * 5 / 60)
+        self.x = record(agent, play, ["conv3"], samples=slice(0, None, 5))["conv3"].reshape(
+            count, -1
+        )
+        self.title = f"Correlation RDM of Pong frames: {count:,} x {self.x.shape[1]:,}"
+
+    def _patterns(self) -> np.ndarray:
+        return self.x
 
 
 class Spearman(Job):

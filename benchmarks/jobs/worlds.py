@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import replace
 from itertools import islice
+from multiprocessing.util import Finalize
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ ENVS, WARM_UP = 8, 400
 class DqnTraining(Job):
     """Both take 1-step targets and Adam in 8 environments. Learning curves are not compared."""
 
-    goal, peers = 2, ("Stable-Baselines3",)
+    goal, peers = 2, ("Stable-Baselines3", "Stable-Baselines3, SubprocVecEnv")
 
     def __init__(self, full: bool, mixed: bool = True) -> None:
         self.steps, self.mixed = 4000 if full else 800, mixed
@@ -38,17 +39,16 @@ class DqnTraining(Job):
         return self._counted(learner.optimizer, lambda: list(islice(rounds, self.steps // ENVS)))
 
     def peer(self, settings: str) -> Work:
-        import ale_py
-        import gymnasium
         from stable_baselines3 import DQN
         from stable_baselines3.common.env_util import make_atari_env
-        from stable_baselines3.common.vec_env import VecFrameStack
+        from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack
 
-        gymnasium.register_envs(ale_py)
-        envs = VecFrameStack(make_atari_env("PongNoFrameskip-v4", ENVS), 4)
+        kind = SubprocVecEnv if "Subproc" in settings else None
+        envs = VecFrameStack(make_atari_env("ale_py:PongNoFrameskip-v4", ENVS, vec_env_cls=kind), 4)
         alike = {"buffer_size": 20_000, "learning_starts": WARM_UP, "gradient_steps": ENVS // 4}
         model = DQN("CnnPolicy", envs, train_freq=1, batch_size=32, device="cpu", **alike)
         model.learn(2 * WARM_UP)
+        Finalize(None, envs.close, exitpriority=0)
         return self._counted(
             model.policy.optimizer, lambda: model.learn(self.steps, reset_num_timesteps=False)
         )

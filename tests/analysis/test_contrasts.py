@@ -4,7 +4,7 @@ from helpers import ar, labels
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from layermatch.analysis import contrasts, encoding, resampling
+from layermatch.analysis import contrasts, encoding, pvalues, resampling
 
 
 def rejections(runs, first, second, designs=25):
@@ -44,7 +44,7 @@ def test_participants_get_a_plain_t_test():
 def test_holm_agrees_with_statsmodels():
     p = np.array([0.04, np.nan, 0.001, 0.03, 0.6])
     np.testing.assert_allclose(
-        resampling.holm(p)[[0, 2, 3, 4]], multipletests(p[[0, 2, 3, 4]], method="holm")[1]
+        pvalues.holm(p)[[0, 2, 3, 4]], multipletests(p[[0, 2, 3, 4]], method="holm")[1]
     )
 
 

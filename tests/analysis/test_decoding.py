@@ -89,3 +89,16 @@ def test_unusable_labels_are_named():
         decoding.decode(x, np.where(runs == 2, "left", y), runs=runs)
     with pytest.raises(InputError, match="one of two classes"):
         decoding.decode(x, runs, runs=runs)
+
+
+@pytest.mark.parametrize("features", [15, 1000])
+def test_a_rare_class_gives_scikit_learns_weights(features):
+    x, _, runs = problem(features=features)
+    urge = (x[:, 0] - x[:, 1] + np.random.default_rng(0).standard_normal(800)).reshape(4, -1)
+    y = (urge >= np.sort(urge)[:, [-4]]).ravel()
+    options = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 1e3, "tol": 1e-8}
+    theirs = LogisticRegression(
+        C=1 / (0.03 * 800), class_weight="balanced", max_iter=9999, **options
+    )
+    fit = decoding.decode(x, y, runs=runs, penalties=[0.03])
+    np.testing.assert_allclose(fit.weights, theirs.fit(x.astype(float), y).coef_[0], atol=0.03)

@@ -3,7 +3,7 @@ import pytest
 from helpers import ar, labels
 from scipy.stats import norm
 
-from layermatch.analysis import cleaning, encoding, resampling, timing
+from layermatch.analysis import cleaning, encoding, pvalues, resampling, timing
 from layermatch.data.errors import InputError
 
 VOXELS = 10_000
@@ -108,8 +108,8 @@ def test_planted_voxels_are_found_and_the_rest_are_not():
 
 def test_fdr_is_benjamini_and_hochbergs_with_a_margin_for_a_shared_null():
     p = np.array([0.04, np.nan, 0.01, 0.0025, 0.9])
-    np.testing.assert_allclose(resampling.fdr(p), [0.16 / 3, np.nan, 0.02, 0.01, 0.9])
-    counted = resampling.fdr(p, n_null=9999)  # counts of 400, 100 and 25
+    np.testing.assert_allclose(pvalues.fdr(p), [0.16 / 3, np.nan, 0.02, 0.01, 0.9])
+    counted = pvalues.fdr(p, n_null=9999)  # counts of 400, 100 and 25
     np.testing.assert_allclose(counted[[0, 2, 3]], [1.05 * 0.16 / 3, 1.1 * 0.02, 1.2 * 0.01])
 
 
@@ -147,13 +147,13 @@ def test_bad_options_are_named(small, options, message):
 
 
 def test_counted_p_counts_ties_and_the_observation():
-    p = resampling.counted_p(np.array([0, 2, 9, np.nan]), np.array([1.0, 2, 3]))
+    p = pvalues.counted_p(np.array([0, 2, 9, np.nan]), np.array([1.0, 2, 3]))
     np.testing.assert_array_equal(p, [1, 0.75, 0.25, np.nan])
 
 
 def test_the_fitted_tail_is_close_near_the_data_and_safe_beyond_it():
     null, true = norm.ppf((np.arange(20_000) + 0.5) / 20_000), 10.0 ** -np.arange(1, 9)
-    ratio = resampling.tail_p(norm.isf(true), null) / true
+    ratio = pvalues.tail_p(norm.isf(true), null) / true
     assert np.all(ratio > 0.999)
     assert np.all(ratio[2:] > 1)
     assert np.all(ratio[:3] < 1.3)

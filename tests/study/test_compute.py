@@ -3,10 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import ar, convolved, labels, recording
 
 from layermatch.data.bold import RegionSet
-from layermatch.study.runs.compute import filters, fits, glm
+from layermatch.study.runs.compute import filters, fits, glm, rsa
 from layermatch.study.runs.compute.bold import CleanBold
 from layermatch.study.runs.compute.design import make_design
 from layermatch.study.runs.compute.features import Features
@@ -61,3 +62,11 @@ def test_choosing_voxels_on_other_runs_does_not_make_noise_look_predictable(pred
     assert abs(measure().by_region["noise"].mean()) < 0.006
     circular = replace(whole, inner=np.tile(whole.r, (4, 1)))
     assert measure(circular).by_region["noise"].mean() > 0.03
+
+
+@pytest.mark.parametrize(("units", "distance"), [(2, "euclidean"), (5, "correlation")])
+def test_a_layer_of_two_units_has_euclidean_distances(units, distance):
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(288, units))
+    play, items = recording([0, 90, 200, 250]), rsa.Items([np.arange(4)], np.array(list("aabb")))
+    found = rsa.layer_rdms("net", network, ["1"], None, [play], items, "correlation", "cpu")
+    assert found["net"].distance == distance

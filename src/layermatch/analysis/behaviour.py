@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from layermatch.analysis import resampling
+from layermatch.analysis import pvalues, resampling
 from layermatch.analysis.arrays import finite_matrix
 from layermatch.analysis.folds import group_runs
 from layermatch.data.errors import InputError
@@ -61,4 +61,4 @@ def interaction(
     null = (
         contrast[resampling.block_shuffles(grouped.slices, block, permutations, rng)] @ preference
     )
-    return Interaction(means, effect, float(resampling.counted_p(np.array(effect - 1e-12), null)))
+    return Interaction(means, effect, float(pvalues.counted_p(np.array(effect - 1e-12), null)))

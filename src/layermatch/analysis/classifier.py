@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from layermatch.data.device import batch_values, matmul
+from layermatch.data.errors import InputError
 
-TOLERANCE, MAX_ITERATIONS = 3e-4, 2000
+TOLERANCE, MAX_ITERATIONS = 3e-4, 20_000
 _MOST_INNER_STEPS = 24
 
 
@@ -77,7 +78,7 @@ class Classifier:
             solution[active] = first = _shrunk(ahead - slope, shrink)
             going = (first - ahead).abs().amax(1) > TOLERANCE * step[:, 0]
             if not (left := int(going.sum())):
-                break
+                return solution
             new = self._descend(ahead, first, slope, shrink) if self._inner_steps else first
             progress = new - current
             age = torch.where(((ahead - new) * progress).sum(1, keepdim=True) > 0, 0, age + 1)
@@ -87,7 +88,7 @@ class Classifier:
                 active, current, ahead, age, step, shrink, targets, weights = (
                     part[going] for part in state
                 )
-        return solution
+        raise InputError("The decoder does not converge. Use larger penalties or fewer features.")
 
     def _descend(self, origin: Tensor, first: Tensor, slope: Tensor, shrink: Tensor) -> Tensor:
         """Accelerated proximal steps on the bound at `origin`, of which `first` was the first."""

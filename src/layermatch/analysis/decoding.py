@@ -9,7 +9,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
-from layermatch.analysis import resampling
+from layermatch.analysis import pvalues, resampling
 from layermatch.analysis.arrays import finite_matrix, standardised
 from layermatch.analysis.classifier import Classifier
 from layermatch.analysis.folds import group_runs, inner_splits
@@ -122,7 +122,7 @@ def significance(
         predicted = fit.predicted if paper else problem.held_out_predictions(labels, penalty)
         scores.append(problem.accuracies(predicted, labels).mean(1))
     observed, *null = torch.cat(scores).tolist()
-    p = resampling.counted_p(np.array(observed - 1e-6), np.array(null))
+    p = pvalues.counted_p(np.array(observed - 1e-6), np.array(null))
     return DecodingTest(float(p), observed, np.array(null))
 
 

@@ -1,8 +1,9 @@
 """Where tensors live, and what is fastest there."""
 
 import re
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, cast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -39,18 +40,28 @@ def free_bytes(device: torch.device) -> int:
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` for two matrices, without a gradient. On AMD's CPUs oneDNN is twice as fast."""
-    if not (a.is_cpu and a.dtype == torch.float32 and a.numel() * b.shape[1] >= _ONEDNN_FROM):
+    if a.is_cuda:
+        with full_precision():
+            return a @ b
+    if a.dtype != torch.float32 or a.numel() * b.shape[1] < _ONEDNN_FROM:
         return a @ b
     weight = b.T if b.T.is_contiguous() else b.contiguous().T
     product: Tensor = torch.ops.mkldnn._linear_pointwise(a, weight, None, "none", [], "")
     return product
 
 
-def full_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """A GPU's convolutions otherwise round to ten bits, and would disagree with a CPU's."""
-    if device.type != "cuda":
-        return nullcontext()
-    return cast(AbstractContextManager[Any], torch.backends.cudnn.flags(True, allow_tf32=False))
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """A GPU may otherwise round products to ten bits, and would then disagree with a CPU."""
+    kernels: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn.conv]
+    before = [kernel.fp32_precision for kernel in kernels]
+    for kernel in kernels:
+        kernel.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        for kernel, setting in zip(kernels, before, strict=True):
+            kernel.fp32_precision = setting
 
 
 def precision(device: torch.device, mixed: bool) -> torch.autocast:

@@ -3,7 +3,7 @@
 import glob
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,9 +27,10 @@ def claimed(path: Path) -> Iterator[None]:
         sweep(path.parent, path.name)
         yield
     finally:
-        lock.release()
         if not path.exists():  # nothing is left to guard
-            Path(lock.lock_file).unlink(missing_ok=True)
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+        lock.release()
 
 
 def sweep(folder: Path, name: str | None = None) -> None:

@@ -34,7 +34,9 @@ def in_pieces(
     if not isinstance(model, Network) or place.type != "cpu" or len(frames) < _LEAST_FRAMES:
         yield work(model, frames)
         return
-    pieces = np.array_split(frames, 2 * -(-len(frames) // (2 * _MOST_FRAMES)))
+    # The pieces do not depend on the number of cores, so neither does the rounding.
+    pairs = max(-(-len(frames) // (2 * _MOST_FRAMES)), min(8, len(frames) // (2 * _LEAST_FRAMES)))
+    pieces = np.array_split(frames, 2 * pairs)
     results = in_threads(lambda piece: work(_quick_copy(model), piece), pieces)
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)

@@ -48,7 +48,9 @@ class Taps:
     def run(self, batch: Tensor, call: Callable[[Tensor], Any] | None = None) -> dict[str, Tensor]:
         """`call` stands in for calling the model, and gives its output."""
         outputs: dict[str, Tensor] = {}
-        with ExitStack() as undo, torch.no_grad(), full_precision(batch.device):
+        with ExitStack() as undo, torch.no_grad():
+            if batch.is_cuda:
+                undo.enter_context(full_precision())
             for module in self.model.modules():
                 undo.callback(setattr, module, "training", module.training)
             for layer, module in self.modules.items():

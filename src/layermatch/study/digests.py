@@ -12,7 +12,10 @@ import layermatch
 from layermatch.data.errors import reading
 from layermatch.io.atomic import atomic
 
-LIBRARIES = ("torch", "numpy", "scipy", "pandas", "nibabel", "nilearn", "matplotlib")
+LIBRARIES = (
+    *("torch", "numpy", "scipy", "pandas", "numba", "nibabel", "nilearn"),
+    *("opencv-python-headless", "pillow", "matplotlib"),
+)
 # A file that changed this recently could change again within one tick of its clock.
 _SETTLED_NS = 3 * 10**9
 _IMPORT = re.compile(r"^ *from (layermatch[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)

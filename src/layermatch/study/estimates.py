@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
+
 from layermatch.analysis.encoding.fit import CHUNK_BYTES
 from layermatch.study.images.gallery import Gallery
+from layermatch.study.runs.compute.bold import RUNS_AT_ONCE
 from layermatch.study.runs.datasets import Dataset
 from layermatch.study.runs.plan import Plan
 from layermatch.study.schema import DEFAULT_COMPONENTS
@@ -49,8 +52,10 @@ def _of_dataset(plan: Plan, dataset: Dataset) -> Estimate:
     ]
     bold, samples = 4 * volumes * voxels, max((m.sample_bytes for m in models), default=0)
     nulls = 4 * volumes * (study.encoding.resamples or 20_000)
+    reading = min(RUNS_AT_ONCE, torch.get_num_threads(), len(dataset.runs))
     peaks = [
         2 * samples,
+        bold + 3 * reading * bold / len(dataset.runs),
         bold + min(CHUNK_BYTES, 3 * max(bold, nulls)) + 16 * volumes * max(widths, default=0),
     ]
     if study.glm:

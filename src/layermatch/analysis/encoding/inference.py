@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from layermatch.analysis import resampling
+from layermatch.analysis import pvalues, resampling
 from layermatch.analysis.cleaning import nuisance_basis
 from layermatch.analysis.encoding.fit import CHUNK_BYTES, EncodingFit
 from layermatch.analysis.encoding.solver import Problem
@@ -68,11 +68,11 @@ def significance(
     rng = np.random.default_rng(seed)
     if not paper:
         statistic, null = _observed(fit), _refitted_null(fit, block, count, removed, rng)
-        p, smallest = resampling.tail_p(statistic, null), resampling.SMALLEST_TAIL_P
+        p, smallest = pvalues.tail_p(statistic, null), pvalues.SMALLEST_TAIL_P
     else:
         statistic, null = fit.scores, _shuffled_null(fit, block, count, rng)
-        p, smallest = resampling.counted_p(statistic, null), 1 / (null.size + 1)
-    p_fdr = resampling.fdr(p, None if paper else null.size)
+        p, smallest = pvalues.counted_p(statistic, null), 1 / (null.size + 1)
+    p_fdr = pvalues.fdr(p, None if paper else null.size)
     return Significance(p, p_fdr, statistic, null, method, smallest)
 
 

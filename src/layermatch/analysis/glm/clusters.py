@@ -9,7 +9,7 @@ from nibabel.affines import apply_affine
 from numpy.typing import NDArray
 
 from layermatch.analysis.glm.model import GlmFit
-from layermatch.analysis.resampling import counted_p
+from layermatch.analysis.pvalues import counted_p
 from layermatch.data.bold import Grid
 from layermatch.data.progress import track
 

@@ -101,7 +101,7 @@ METHODS: dict[str, Callable[[RDM, Pairs], Vector]] = {
 def compare(rdms: Mapping[Any, RDM], method: str = "spearman") -> pd.DataFrame:
     """Names x names. Items are aligned by label, and only pairs that every RDM has are used."""
     aligned, pairs = align(rdms)
-    vectors = list(in_threads(lambda n: embed(n, aligned[n], pairs, method), list(aligned)))
+    vectors = list(in_threads(lambda n: embed(n, aligned[n], pairs, method), list(aligned), 4))
     products = np.zeros((len(vectors), len(vectors)))
     for start in range(0, len(vectors[0]), _PAIRS_AT_ONCE):
         block = np.array([vector[start : start + _PAIRS_AT_ONCE] for vector in vectors])

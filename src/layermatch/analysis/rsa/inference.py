@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 from numpy.typing import ArrayLike, NDArray
 
-from layermatch.analysis import resampling
+from layermatch.analysis import pvalues, resampling
 from layermatch.analysis.folds import group_runs
 from layermatch.analysis.rsa.comparing import align, embed
 from layermatch.analysis.rsa.matrices import RDM
@@ -104,8 +104,8 @@ def _corrected(
     z = (every - every.mean(0)) / every.std(0).clip(1e-30)
     z = np.abs(z) if two_sided else z
     reach = z[0] - 1e-4  # a permutation that changes nothing must count, whatever the rounding
-    p_fwe = resampling.counted_p(reach, z[1:].max(1))
-    p = [float(resampling.counted_p(*own)) for own in zip(reach, z[1:].T, strict=True)]
+    p_fwe = pvalues.counted_p(reach, z[1:].max(1))
+    p = [float(pvalues.counted_p(*own)) for own in zip(reach, z[1:].T, strict=True)]
     return pd.DataFrame({name: observed, "p": p, "p_fwe": p_fwe})
 
 
@@ -127,4 +127,4 @@ def _differences(
     left_out = contrast(sums.without_each_block())
     error = left_out.std(0) * np.sqrt(len(left_out) - 1)
     p = 2 * scipy.stats.t.sf(np.abs(observed) / error.clip(1e-12), len(left_out) - 1)
-    return names.assign(difference=observed, p=p, p_fwe=resampling.holm(p))
+    return names.assign(difference=observed, p=p, p_fwe=pvalues.holm(p))

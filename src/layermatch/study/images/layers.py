@@ -100,7 +100,9 @@ def describe(x: NDArray[Any], distance: str, device: str, *, last: bool) -> Laye
         euclidean = rsa.rdm(x, "euclidean", device=device)
         narrow = x.shape[1] < len(x)
         dimensions = geometry.dimensionality(x if narrow else euclidean, share=SHARE, device=device)
-    if varied and flat <= MOST_FLAT * len(x):
+    if distance == "euclidean":
+        rdm = euclidean
+    elif varied and flat <= MOST_FLAT * len(x):
         rdm = rsa.rdm(x[patterned] if flat else x, distance, labels=patterned, device=device)
     sparsity = geometry.sparsity(x) if x.min() >= 0 else None
     features = _narrowed(x) if last and varied else None

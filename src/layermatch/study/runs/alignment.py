@@ -23,7 +23,6 @@ class Alignment:
 
     play_start_s: float
     play_end_s: float
-    scan_end_s: float
     frames: int
     longest_frame_s: float
     pulses_s: NDArray[np.float64]
@@ -54,7 +53,7 @@ def align(play: Recording, scan: Scan, settings: RecordingSettings, delay_s: flo
             f"to {end:.1f} s. At least {MIN_VOLUMES} are needed."
         )
     longest, gaps = float((play.ends_s - play.times_s).max()), _gaps(play)
-    return Alignment(start, end, scan.duration_s, len(play), longest, pulses, errors, volumes, gaps)
+    return Alignment(start, end, len(play), longest, pulses, errors, volumes, gaps)
 
 
 def _gaps(play: Recording) -> NDArray[np.float64]:

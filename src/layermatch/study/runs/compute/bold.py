@@ -14,6 +14,8 @@ from layermatch.data.progress import track
 from layermatch.data.workers import in_threads
 from layermatch.io.scans import Scan, read_bold
 
+RUNS_AT_ONCE = 4
+
 
 @dataclass(frozen=True, eq=False)
 class CleanBold:
@@ -42,9 +44,8 @@ def clean_bold(
         mark = _fingerprint(whole) if varies(raw).any() else None
         return mark, np.nan_to_num(raw, copy=False, posinf=0, neginf=0).mean(0)
 
-    for scan, (mark, own) in zip(
-        track(scans, "runs"), in_threads(read, range(len(scans)), 4), strict=True
-    ):
+    results = in_threads(read, range(len(scans)), RUNS_AT_ONCE)
+    for scan, (mark, own) in zip(track(scans, "runs"), results, strict=True):
         if not (mark or may_be_blank):
             raise InputError(f"every voxel of {scan.path} inside the mask is constant or missing.")
         if mark and (earlier := seen.setdefault(mark, scan)) is not scan:

@@ -14,6 +14,7 @@ from layermatch.data.bold import Grid
 from layermatch.data.recording import Recording
 from layermatch.data.workers import in_threads
 from layermatch.io.scans import Scan, read_bold
+from layermatch.study.runs.compute.bold import RUNS_AT_ONCE
 from layermatch.study.runs.compute.features import Features, layer_label
 from layermatch.study.schema import GlmSettings
 from layermatch.worlds.atari.games import find_game
@@ -86,7 +87,9 @@ def fit_glms(
     settings: GlmSettings,
     seed: int,
 ) -> Glms:
-    bold = list(in_threads(lambda scan: _smoothed(scan, grid, settings.fwhm_mm), scans, 4))
+    bold = list(
+        in_threads(lambda scan: _smoothed(scan, grid, settings.fwhm_mm), scans, RUNS_AT_ONCE)
+    )
 
     options = {"ar_order": settings.ar_order, "fields": settings.resamples, "seed": seed}
 

@@ -26,6 +26,8 @@ from layermatch.study.runs.compute.frames import sampled_frames
 from layermatch.study.schema import RsaSettings
 
 EXAMPLE_FRAMES = 150
+_LEAST_UNITS = 3
+"""A correlation between fewer is always 1 or -1."""
 Rdms = dict[str, rsa.RDM]
 
 
@@ -122,7 +124,7 @@ def compare_with_brain(
         layers = list(dict.fromkeys(design.layers))
         for layer in layers:
             columns = (design.kernels == kernels[name]) & (np.array(design.layers) == layer)
-            plain = name in graded or columns.sum() < 3
+            plain = name in graded or columns.sum() < _LEAST_UNITS
             distance = "euclidean" if plain else settings.distance
             scale = 1 if plain else design.scales[columns]
             label, x = layer_label(name, layer, layers), design.values[kept][:, columns] * scale
@@ -149,6 +151,7 @@ def compare_with_brain(
 
 
 def _rdm(name: str, x: NDArray[Any], distance: str, groups: NDArray[Any], device: str) -> rsa.RDM:
+    distance = distance if x[0].size >= _LEAST_UNITS else "euclidean"
     if find_distance(distance).needs_spread and not varies(x.reshape(len(x), -1).T).all():
         raise InputError(
             f"{name!r} is silent at some frames, so it has no {distance} distances. Leave it out "

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from layermatch.analysis import contrasts
-from layermatch.analysis.resampling import holm
+from layermatch.analysis.pvalues import holm
 from layermatch.analysis.spatial import spheres
 from layermatch.data.bold import Grid, RegionSet, is_mni
 from layermatch.data.errors import InputError

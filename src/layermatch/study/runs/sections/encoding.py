@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from layermatch.analysis.resampling import TAIL_SHARE
+from layermatch.analysis.pvalues import TAIL_SHARE
 from layermatch.report import brains, charts
 from layermatch.report.section import Section, file_name
 from layermatch.study.runs.compute.bold import CleanBold
