@@ -61,9 +61,11 @@ def bold(runs: int, volumes: int, voxels: int) -> Work:
 
 
 def encoding(*shape: int) -> Work:
+    """BOLD is stored voxel by voxel, as `image[mask].T` gives it."""
     from layermatch.analysis import encoding
 
     x, y, runs = encoding_data(*shape)
+    y = np.asfortranarray(y)
     return lambda: encoding.significance(encoding.ridge(x, y, runs=runs)).p[0]
 
 

@@ -97,7 +97,7 @@ class _Slice:
 
     @property
     def label(self) -> str:
-        return f"{'xyz'[self.axis]} = {round(self.points[0, 0, self.axis])}"
+        return f"{'xyz'[self.axis]} = {round(self.points[0, 0, self.axis])} mm"
 
 
 def _axes(grid: Grid) -> list[int]:

@@ -1,5 +1,7 @@
 """Charts of scores."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.colors import Normalize
@@ -93,8 +95,12 @@ def heatmaps(
             ax.text(column, row, text, ha="center", va="center", color=shade, size=8)
         label_categories(ax, list(table.columns), width / columns - 1.2)
         ax.set_yticks(range(len(table)), table.index)
-        ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
+        ax.set_title(title)
         ax.spines[:].set_visible(False)
+    for ax in axes[::columns]:
+        ax.set_ylabel(ylabel)
+    for ax in axes[-columns:]:
+        ax.set_xlabel(xlabel)
     figure.colorbar(image, ax=axes, label=unit, fraction=0.03, pad=0.02).outline.set_visible(False)
     return figure
 
@@ -129,9 +135,8 @@ def bars(
             place = categories.index(category) + step * (series.index(name) + 0.5) - 0.4
             fill = fills[str(name)] if hue else (colours or {}).get(str(category), NEUTRAL)
             ax.bar(place, own[y].mean() - baseline, 0.92 * step, bottom=baseline, color=fill)
-            if len(own) > 1:
-                spread = place + step * np.linspace(-0.25, 0.25, len(own))
-                ax.plot(spread, own[y], "o", color=INK, markersize=2.2 if slots < 40 else 1.2)
+            spread = place + step * np.linspace(-0.4, 0.4, len(own) + 2)[1:-1]
+            ax.plot(spread, own[y], "o", color=INK, markersize=2.2 if slots < 40 else 1.2)
             if marked and own[marked].fillna(False).all():
                 ax.annotate("*", (place, max(baseline, own[y].max())), ha="center", va="bottom")
         ax.axhline(baseline, color=MUTED, linewidth=0.8)
@@ -141,7 +146,10 @@ def bars(
         ax.margins(0.02, 0.1)
     for ax in axes[:-1] if stacked else ():
         ax.set(xlabel="", xticklabels=[])
-    figure.supylabel(ylabel, size="medium")
+    if len(axes) > columns:
+        figure.supylabel(ylabel, size="medium")
+    else:
+        axes[0].set_ylabel(textwrap.fill(ylabel, 24))
     if hue:
         legend(figure, fills, hue.capitalize())
     return figure

@@ -15,7 +15,13 @@ Tiles = dict[tuple[str, str], NDArray[Any]]
 
 @styled
 def mosaic(
-    tiles: Tiles, unit: str = "", limits: tuple[Any, Any] = (None, None), *, inches: float = 1
+    tiles: Tiles,
+    xlabel: str,
+    ylabel: str,
+    unit: str = "",
+    limits: tuple[Any, Any] = (None, None),
+    *,
+    inches: float = 1,
 ) -> Figure:
     """Matrices on one colour scale, or without a `unit`, RGB images from 0 to 1."""
     rows, columns = (list(dict.fromkeys(key[axis] for key in tiles)) for axis in (0, 1))
@@ -25,7 +31,7 @@ def mosaic(
     for (row, column), tile in tiles.items():
         sheet[rows.index(row) * down :, columns.index(column) * across :][:height, :width] = tile
     inches = min(inches, (WIDTH - 1.6) / len(columns))
-    tall = 0.7 + inches * len(rows) * down / across
+    tall = 0.85 + inches * len(rows) * down / across
     figure, (ax,) = panels(1, tall, width=1.6 + inches * len(columns))
     left, top = -width / across / 2, -height / down / 2
     extent = (left, left + len(columns), top + len(rows), top)
@@ -33,6 +39,7 @@ def mosaic(
     image = ax.imshow(sheet, extent=extent, **look)
     label_categories(ax, columns, 1.15 * inches * len(columns))
     ax.set_yticks(range(len(rows)), rows)
+    ax.set(xlabel=xlabel, ylabel=ylabel)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     if unit:
@@ -46,7 +53,7 @@ def network_matrices(squares: dict[str, pd.DataFrame], models: dict[str, str], u
     """Networks x networks, in blocks by model. `models` gives each network's."""
     columns = min(4, len(squares))
     side = min(3.6, (WIDTH - 1.8) / columns)
-    figure, axes = panels(len(squares), side + 1, columns=columns, width=1.8 + side * columns)
+    figure, axes = panels(len(squares), side + 1.15, columns=columns, width=1.8 + side * columns)
     places = pd.Series(range(len(models))).groupby(list(models.values()), sort=False)
     lowest = min(np.nanmin(square.to_numpy(float), initial=0) for square in squares.values())
     for number, (ax, (title, square)) in enumerate(zip(axes, squares.items(), strict=True)):
@@ -59,6 +66,6 @@ def network_matrices(squares: dict[str, pd.DataFrame], models: dict[str, str], u
             ax.axhline(edge, color="white", linewidth=0.5)
             ax.axvline(edge, color="white", linewidth=0.5)
         ax.spines[:].set_visible(False)
-        ax.set_title(title)
+        ax.set(title=title, xlabel="Model", ylabel="" if number % columns else "Model")
     figure.colorbar(image, ax=axes, label=unit, fraction=0.02, pad=0.02).outline.set_visible(False)
     return figure

@@ -19,7 +19,8 @@ def rdm_images(ranks: dict[str, NDArray[np.floating]]) -> Figure:
     for ax, (name, square) in zip(axes, ranks.items(), strict=True):
         image = ax.imshow(square, cmap="cividis", vmin=0, vmax=100)
         ax.set(title=name, xlabel="Sampled frame")
-    axes[0].set_ylabel("Sampled frame")
+    for ax in axes[::columns]:
+        ax.set_ylabel("Sampled frame")
     bar = figure.colorbar(image, ax=axes, label="Distance (percentile)", fraction=0.02, pad=0.02)
     bar.outline.set_visible(False)
     return figure

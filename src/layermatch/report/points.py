@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 from numpy.typing import NDArray
 
 from layermatch.report.style import (
@@ -43,7 +44,7 @@ def dots(
     parts = table.groupby(panel, sort=False)
     columns = min(columns, parts.ngroups)
     width = min(WIDTH, columns * max(1.9, 1 + 0.55 * parts[x].nunique().max()))
-    figure, axes = panels(parts.ngroups, 2.9, columns=columns, width=width, sharey=bool(ylabel))
+    figure, axes = panels(parts.ngroups, 3.1, columns=columns, width=width, sharey=bool(ylabel))
     for ax, (name, rows) in zip(axes, parts, strict=True):
         for place, (category, own) in enumerate(rows.groupby(x, sort=False)):
             across = place + np.linspace(-0.3, 0.3, len(own) + 2)[1:-1]
@@ -54,6 +55,7 @@ def dots(
             ax.legend(loc="best", fontsize=8)
         label_categories(ax, list(rows[x].unique()), width / columns - 0.7)
         ax.set(xlim=(-0.6, rows[x].nunique() - 0.4), yscale="log" if log else "linear")
+        ax.set_xlabel(x.capitalize())
         ax.set(title=name) if ylabel else ax.set(ylabel=name)
         ax.grid(axis="y", color=FAINT, linewidth=0.4)
     for ax in axes[::columns] if ylabel else ():
@@ -100,7 +102,7 @@ def violins(
                 shape.set(facecolor=colours[model], edgecolor=MUTED, linewidth=0.4, alpha=1)
             ax.plot(place, np.median(units) if len(units) else np.nan, "ow", **_EDGED)
         label_categories(ax, list(models), WIDTH / 2 - 0.8)
-        ax.set(title=name)
+        ax.set(title=name, xlabel="Model")
     for ax in axes[::2]:
         ax.set_ylabel(ylabel)
     return figure
@@ -108,7 +110,7 @@ def violins(
 
 @styled
 def rows_of_dots(table: pd.DataFrame, y: str, x: str, hue: str, xlabel: str) -> Figure:
-    """A row for each `y`, which suits many long names."""
+    """A row for each `y`, which suits many long names. `x` is at most 1, as r-squared is."""
     names = list(table[y].unique())
     figure, (ax,) = panels(1, 0.9 + 0.16 * len(names), width=7.5)
     fills = other_colours(table[hue])
@@ -117,6 +119,10 @@ def rows_of_dots(table: pd.DataFrame, y: str, x: str, hue: str, xlabel: str) -> 
         ax.plot(own[x], rows, "o", color=fills[str(name)], markersize=3)
     ax.set_yticks(range(len(names)), names, size=8)
     ax.set(xlabel=xlabel, ylabel=y.capitalize(), ylim=(len(names), -1))
+    ax.set_xscale("symlog", linthresh=1, linscale=2)
+    ax.xaxis.set(
+        major_locator=FixedLocator([-100, -10, -1, -0.5, 0, 0.5, 1]), major_formatter="{x:g}"
+    )
     ax.grid(color=FAINT, linewidth=0.4)
     legend(figure, fills, hue.capitalize())
     return figure

@@ -23,12 +23,12 @@ PALETTE = (
     "#E69F00",
     "#009E73",
     "#CC79A7",
-    "#56B4E9",
     "#D55E00",
-    "#F0E442",
     "#555555",
     "#882255",
     "#999933",
+    "#56B4E9",  # late, since it is like a shade of the first
+    "#F0E442",
 )
 
 NEUTRAL = "#8494a7"

@@ -32,7 +32,9 @@ class Inputs:
         targets = torch.empty(len(voxels), len(self.bold))
         exact = np.float32 if self.bold.dtype == np.float32 else np.float64
         for start in range(0, len(voxels), 256):
-            values = self.bold.take(voxels[start : start + 256], axis=1)[self.runs.order]
+            own, by_rows = voxels[start : start + 256], self.bold.flags.c_contiguous
+            # `take` is the quicker, but would first copy the whole of any other layout.
+            values = (self.bold.take(own, 1) if by_rows else self.bold[:, own])[self.runs.order]
             block = torch.from_numpy(values.astype(exact, copy=False))
             block -= block[0].clone()  # exact, however large the offset
             block -= block.mean(0)

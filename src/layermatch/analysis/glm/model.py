@@ -10,6 +10,7 @@ import scipy
 import torch
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
+from threadpoolctl import threadpool_limits
 
 from layermatch.analysis.arrays import varies
 from layermatch.analysis.cleaning import nuisance_basis, regress_out
@@ -17,10 +18,11 @@ from layermatch.analysis.glm.noise import NoiseEstimator, noise_classes
 from layermatch.data.device import matmul
 from layermatch.data.errors import InputError, unknown
 from layermatch.data.progress import track
+from layermatch.data.workers import in_threads
 
 # With fewer effective degrees of freedom, false positives were up to twice the nominal rate.
 LEAST_FREEDOM = 35
-_VOXELS_AT_ONCE = 2048
+_VOXELS_AT_ONCE = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,8 @@ def fit_glm(
     noise, freedom = _noise_estimator(shared, own, contrasts, ar_order)
     with np.errstate(invalid="ignore"):  # dead voxels
         classes = noise_classes(noise.autocorrelations(bold)[valid], seed)
-    for members, rho in track(classes, "noise classes"):
+
+    def fit_class(members: NDArray[np.intp], rho: NDArray[np.float64]) -> None:
         whiteners = [ARModel(run, rho) for run in own]
         model = OLSModel(_whitened(whiteners, shared))
         for voxels in np.array_split(valid[members], len(members) // _VOXELS_AT_ONCE + 1):
@@ -92,6 +95,10 @@ def fit_glm(
             for row, columns in enumerate(contrasts.values()):
                 values[row, voxels] = _f(result, columns, squares / free)
                 effects[row, voxels] = result.theta[columns[0]]
+
+    with threadpool_limits(1, "blas"):  # the matrices are small, so a class a core is quicker
+        done = in_threads(lambda own: fit_class(*own), classes, most=8)
+        list(zip(track(classes, "noise classes"), done, strict=True))
     statistics = {}
     for name, f, effect in zip(tests, values, effects, strict=True):
         count, signed = len(contrasts[name]), isinstance(tests[name], str)

@@ -40,7 +40,7 @@ _LIVES_BY_SIZE = {96: 0, 64: 1, 88: 3}  # a 2 is as large as a 3, but has a stro
 
 def pong(play: Recording) -> pd.DataFrame:
     """The ball's top left corner and velocity in pixels a frame, and the paddles' top rows."""
-    table = _each_frame(play, _pong_frame, ["ball_x", "ball_y", "left_paddle", "right_paddle"])
+    table = each_frame(play, _pong_frame, ["ball_x", "ball_y", "left_paddle", "right_paddle"])
     # Some speeds alternate between frames, so velocity is taken over two.
     velocity = table[["ball_x", "ball_y"]].groupby(play.episode_starts).diff(2) / 2
     velocity = velocity.where(velocity.abs().max(axis=1) <= _FASTEST_BALL)
@@ -50,7 +50,7 @@ def pong(play: Recording) -> pd.DataFrame:
 
 
 def enduro(play: Recording) -> pd.DataFrame:
-    return _each_frame(play, _enduro_frame, ["weather"])
+    return each_frame(play, _enduro_frame, ["weather"])
 
 
 def space_invaders(play: Recording) -> pd.DataFrame:
@@ -58,13 +58,14 @@ def space_invaders(play: Recording) -> pd.DataFrame:
 
     `hit` is 1 while the player's cannon explodes.
     """
-    table = _each_frame(play, _invaders_frame, ["invaders", "lives", "hit"])
+    table = each_frame(play, _invaders_frame, ["invaders", "lives", "hit"])
     return table.assign(lives=table["lives"].groupby(play.episode_starts).ffill())
 
 
-def _each_frame(
+def each_frame(
     play: Recording, read: Callable[[Frame], tuple[Any, ...]], columns: list[str]
 ) -> pd.DataFrame:
+    """A row of `columns` from `read` of each frame."""
     if play.frames.shape[1:3] != (210, 160):
         raise InputError(f"Annotations need 210 x 160 screens, not {play.frames.shape[1:3]}.")
     starts = track(range(0, len(play), 128), "frames")

@@ -35,6 +35,8 @@ def scores(network: nn.Module, batch: Batch, seed: int) -> dict[str, float]:
         }
     found = {}
     for name, guess in _predictions(network, batch) if isinstance(network, Predictor) else ():
+        if name not in batch:  # its objective makes up its own targets
+            continue
         if batch[name].is_floating_point():
             found[f"{name.capitalize()} r²"] = float(r_squared(guess, batch[name]).mean())
         else:

@@ -67,12 +67,27 @@ def section(scored: list[tuple[str, dict[str, NDArray[np.float64]]]], sample: Sa
         "Each dot is one network. The plain mean is the paper's, in which an actuator that hardly "
         "moves counts as much as any other."
     )
-    part.figure("cloning", "Predicting the next action", figure, caption, table="cloning")
+    part.figure(
+        "cloning",
+        "Predicting the next action from each kind of input",
+        figure,
+        caption,
+        table="cloning",
+    )
     part.save("cloning_actuators", table)
     means = table.groupby(["input", "actuator"], sort=False)["r_squared"].mean().reset_index()
     figure = points.rows_of_dots(means, "actuator", "r_squared", "input", "Held-out r²")
-    caption = "The mean over networks. An actuator that hardly moves leaves little to predict."
-    part.figure("cloning_actuators", "Each actuator", figure, caption, table="cloning_actuators")
+    caption = (
+        "The mean over networks. An actuator that hardly moves leaves little to predict. "
+        "Below -1 the scale is logarithmic."
+    )
+    part.figure(
+        "cloning_actuators",
+        "Predicting each actuator's next action",
+        figure,
+        caption,
+        table="cloning_actuators",
+    )
     part.methods.append(
         "Cloning networks predicted the 38 actions that followed each frame. The one with both "
         "inputs was also scored with black images."

@@ -42,15 +42,25 @@ def section(networks: dict[str, list[Layer]], spaces: dict[str, Layer], roster: 
             "table, and a layer with negative values has no sparsity."
         )
         figure = points.violins(shapes, "Lifetime sparsity", roster.colours)
-        part.figure("sparsity", "Sparsity of units", figure, caption, table="geometry")
+        part.figure(
+            "sparsity",
+            "How selective the units of each layer are",
+            figure,
+            caption,
+            table="geometry",
+        )
     ends = list(zip([roster.layers[0], roster.layers[-1]], inputs.to_dict("records"), strict=False))
     for column, (label, meaning) in _COUNTS.items() if "components" in table else ():
         levels = {at: (space["layer"], space.get(column, np.nan)) for at, space in ends[::-1]}
         figure = points.dots(
             table, "layer", column, roster.colours, ylabel=label, levels=levels, log=True
         )
-        caption = f"{meaning} Each dot is one network, on a logarithmic scale."
-        part.figure(column, label, figure, caption, table="geometry")
+        caption = (
+            f"{meaning} Each dot is one network, on a log scale. Dashed lines are for reference."
+        )
+        part.figure(
+            column, f"Dimensions of each layer: {label.lower()}", figure, caption, table="geometry"
+        )
     part.methods.append(
         "Lifetime sparsity follows Vinje and Gallant. Dimensionality is the participation ratio of "
         f"the principal components' variances, and the number that reach {SHARE:.0%} of the "

@@ -45,10 +45,10 @@ def section(
             if ranks.any()
             else "Each layer's RDM"
         )
-        figure = mosaics.mosaic(tiles, unit, (0, highest), inches=1.4)
+        figure = mosaics.mosaic(tiles, "Network", "Layer", unit, (0, highest), inches=1.4)
         part.figure(f"rdms_{rank + 1}", title, figure, caption, table="rdms")
     tiles = {key: thumbnail(layer.rdm) for key, layer in inputs.items()}
-    figure = mosaics.mosaic(tiles, unit, (0, None), inches=2.4)
+    figure = mosaics.mosaic(tiles, "Space", "", unit, (0, None), inches=2.4)
     part.figure(
         "rdms_inputs",
         f"The RDM of the {' and of the '.join(spaces)}",

@@ -35,7 +35,13 @@ def section(
         tiles |= {(str(group), str(n)): _small(frames[at]) for n, at in enumerate(spaced, 1)}
     part.save("images", sources)
     caption = f"Examples of up to {_GROUPS} groups. The table lists all images, in the RDMs' order."
-    part.figure("images", "Example images", mosaics.mosaic(tiles), caption, table="images")
+    part.figure(
+        "images",
+        "Examples of the images that were shown",
+        mosaics.mosaic(tiles, "Example", "Group"),
+        caption,
+        table="images",
+    )
     if "epochs" in networks:
         part.text(
             "The networks that were trained on recordings had at most "

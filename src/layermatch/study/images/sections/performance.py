@@ -71,7 +71,13 @@ def section(
         "for contrastive accuracy, but knowing only which of four tasks an image shows gives "
         "0.875, so it is also scored against other frames of the same task."
     )
-    part.figure("performance", "Scores on the objectives", figure, caption, table="performance")
+    part.figure(
+        "performance",
+        "Each network's score on its own objective",
+        figure,
+        caption,
+        table="performance",
+    )
     shown: dict[str, NDArray[np.floating]] = {"input": sample.frames()[_examples(sample)] / 255}
     for name, (_, drawn) in scored.items():
         if drawn is not None:
@@ -91,8 +97,14 @@ def _reconstructions(part: Section, shown: dict[str, NDArray[np.floating]]) -> N
     tiles = {(k, str(n)): image for k, row in shown.items() for n, image in enumerate(row, 1)}
     if len(shown) > 1:
         caption = "Held-out images, and below them what each model's first network makes of them."
-        figure = mosaics.mosaic(tiles)
-        part.figure("reconstructions", "Reconstructions", figure, caption, table="performance")
+        figure = mosaics.mosaic(tiles, "Example", "Model")
+        part.figure(
+            "reconstructions",
+            "What the autoencoders reconstruct",
+            figure,
+            caption,
+            table="performance",
+        )
 
 
 def _examples(sample: Sample) -> NDArray[np.intp]:

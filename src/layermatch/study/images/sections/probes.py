@@ -71,7 +71,13 @@ def section(scored: dict[str, dict[str, NDArray[np.float64]]], roster: Roster) -
         f"Each dot is one network: its mean over {count} splits by episode, with one standard "
         "deviation. An r² below 0 is worse than guessing the mean."
     )
-    part.figure("probes", f"Read-outs of {roster.layers[-1]}", figure, caption, table="probes")
+    part.figure(
+        "probes",
+        f"What a linear read-out finds in {roster.layers[-1]}",
+        figure,
+        caption,
+        table="probes",
+    )
     part.methods.append(
         f"Probes read the last layer, or its first {PROBE_FEATURES} principal components if it has "
         "more units. Classes were read by L1 logistic regression of each against the rest and "

@@ -94,7 +94,11 @@ def section(tables: dict[str, pd.DataFrame], roster: Roster) -> Section:
             "Each cell compares two networks. A block on the diagonal is one model's networks."
         )
         part.figure(
-            f"similarity_{method}", f"{label} by layer", figure, caption, table="similarity"
+            f"similarity_{method}",
+            f"How alike the networks are at each layer: {label}",
+            figure,
+            caption,
+            table="similarity",
         )
     summary = summarise(pairs, ["method", "images", "layer"], roster)
     part.save("similarity_summary", summary)
@@ -111,7 +115,7 @@ def section(tables: dict[str, pd.DataFrame], roster: Roster) -> Section:
             "networks agree somewhat just by telling the groups apart, which the comparison within "
             "groups leaves out. The table also has the similarity among a model's own networks."
         )
-        title = "Each model against all others"
+        title = "How far each model resembles all others, layer by layer"
         part.figure("similarity_summary", title, figure, caption, table="similarity_summary")
     part.methods.append(
         "Networks were compared at each layer by the whitened cosine and Spearman's rho of their "

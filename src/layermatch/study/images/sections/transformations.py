@@ -44,12 +44,18 @@ def section(squares: dict[str, pd.DataFrame], roster: Roster) -> Section:
         for name, square in squares.items()
     )
     part.save("within", table[["network", *columns.values()]])
-    figure = charts.heatmaps(squares, "Pearson's r of RDMs", columns=5)
+    figure = charts.heatmaps(squares, "Pearson's r of RDMs", "Stage", "Stage", columns=5)
     caption = (
         "Each panel is one network. Its first row shows how much of the pixels' geometry each "
         "layer keeps."
     )
-    part.figure("within", "Stages against each other", figure, caption, table="within")
+    part.figure(
+        "within",
+        "How alike the pixels and the layers of one network are",
+        figure,
+        caption,
+        table="within",
+    )
     part.methods.append(
         "Within each network, the RDMs of its layers and of the pixels, and of the "
         "actions where there are any, were compared by Pearson's r. Two networks' matrices of "
@@ -66,11 +72,17 @@ def _across(part: Section, alike: pd.DataFrame, roster: Roster) -> None:
     part.save("within_across", long_form(alike))
     figure = mosaics.network_matrices({"": alike}, roster.models, "Spearman's rho")
     caption = "Each cell compares two networks' panels above. It is blank if one lacks a stage."
-    part.figure("within_across", "Those panels compared", figure, caption, table="within_across")
+    part.figure(
+        "within_across",
+        "Whether networks transform their input in the same way",
+        figure,
+        caption,
+        table="within_across",
+    )
     if (summary := summarise(long_form(alike), [], roster))["to_others"].notna().any():
         part.save("within_summary", summary)
         rows = summary.assign(panel="Spearman's rho")
         figure = points.dots(rows, "panel", "to_others", roster.colours, spread="sd")
         caption = "Mean and standard deviation over pairs with the other models' networks."
-        title = "Each model's panels against all others"
+        title = "How far each model transforms its input like all others"
         part.figure("within_summary", title, figure, caption, table="within_summary")

@@ -135,8 +135,9 @@ def _control_figures(out: Section, table: pd.DataFrame, main: str, look: Look) -
         table="controls",
     )
     if table["t"].notna().any():
-        title, caption = "The same differences as t scores", "Each dot is one participant's test."
-        out.figure("controls-t", title, draw("t", "t"), caption, table="controls")
+        title = f"The lead of {main} over each control, as a t score"
+        caption = "The differences above over their standard errors. Dots are participants."
+        out.figure("controls-t", title, draw("t", "t score"), caption, table="controls")
 
 
 def _against_controls(result: Result, settings: ComparisonSettings) -> list[dict[str, Any]]:
@@ -192,7 +193,7 @@ def _streams(out: Section, results: list[Result]) -> None:
         out.save("streams", table := pd.DataFrame(means))
         out.figure(
             "streams",
-            "The dorsal stream against the ventral stream",
+            "How well the dorsal and the ventral stream are predicted",
             charts.bars(table, "stream", "mean_r", "Mean held-out r"),
             "Dots are participants. Regions also differ in noise, which this does not correct for.",
             table="streams",

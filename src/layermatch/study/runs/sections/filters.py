@@ -157,7 +157,9 @@ def _agreement(out: Section, results: list[Result], table: pd.DataFrame) -> None
             out.figure(
                 f"filter-{what}",
                 f"Whether {what} favour the same filters",
-                charts.heatmaps(matrices, "Correlation over filters"),
+                charts.heatmaps(
+                    matrices, "Correlation over filters (r)", what.title(), what.title()
+                ),
                 f"Each cell correlates the filters' neural predictivity in two {what}.",
                 table=f"filter-{what}",
             )
@@ -176,7 +178,11 @@ def _against_behaviour(out: Section, table: pd.DataFrame) -> None:
         "filter-behaviour",
         "Filters that predict behaviour against filters that predict the brain",
         charts.scatters(
-            scaled, scores[0], scores[1], "Behavioural predictivity", "Neural predictivity"
+            scaled,
+            scores[0],
+            scores[1],
+            "Behavioural predictivity (scaled)",
+            "Neural predictivity (scaled)",
         ),
         "Each dot is one filter in one participant, scaled so that the worst is 0 and the best 1.",
         table="filters",
@@ -190,8 +196,8 @@ def _examples(
     out.save(stem, top.table)
     ranked = means.dropna().sort_values(ascending=False).index.to_numpy()
     picked = np.concatenate([ranked[:EXAMPLES], ranked[-EXAMPLES:]])
-    titles = [f"Filter {n}: {means[n]:.3g}" for n in picked]
-    what = "neural predictivity" if neural else "decoding accuracy"
+    titles = [f"Filter {n}: {means[n]:.3g}{'' if neural else '%'}" for n in picked]
+    what = "neural predictivity (r)" if neural else "decoding accuracy"
     out.figure(
         stem,
         f"{task_title(task)}: the best filters (top) and the worst, by {what}",

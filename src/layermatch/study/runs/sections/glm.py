@@ -164,7 +164,7 @@ def map_section(
         return out
     out.figure(
         "glm-value-map",
-        "Action value",
+        "Where BOLD rises with the DQN's action value",
         brains.score_map(
             glms.value.statistic.values,
             found,

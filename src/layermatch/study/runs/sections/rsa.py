@@ -158,13 +158,15 @@ def _models(out: Section, results: list[Result]) -> None:
     )
     out.save("rsa-models", long)
     example = max(results, key=lambda result: len(result["frames"]["examples"]))
+    squares = {name: pd.DataFrame(ranks) for name, ranks in example["frames"]["examples"].items()}
+    out.save("rdms", pd.concat(squares, names=["model", "frame"]).round(1).reset_index())
     out.figure(
         "rdms",
         f"The first frames of each model's RDM ({example['subject'].name or 'first run'})",
         pictures.rdm_images(example["frames"]["examples"]),
         "Each cell is the distance between two frames. Models that represent the game alike show "
         "the same pattern.",
-        table="rsa-models",
+        table="rdms",
     )
     means = {
         task_title(str(task)): rows.pivot_table("rho", "model", "against", sort=False)
@@ -173,8 +175,9 @@ def _models(out: Section, results: list[Result]) -> None:
     out.figure(
         "rsa-models",
         "Similarity between the models' RDMs",
-        charts.heatmaps(means, "Spearman's rho", columns=2),
-        "Means over participants, whose own values are in the table.",
+        charts.heatmaps(means, "Spearman's rho", "Model", "Model", columns=2),
+        "Bright cells are models that find the same frames alike. They are means over "
+        "participants, whose own values are in the table.",
         table="rsa-models",
     )
 
