@@ -136,7 +136,7 @@ def bars(
             fill = fills[str(name)] if hue else (colours or {}).get(str(category), NEUTRAL)
             ax.bar(place, own[y].mean() - baseline, 0.92 * step, bottom=baseline, color=fill)
             spread = place + step * np.linspace(-0.4, 0.4, len(own) + 2)[1:-1]
-            ax.plot(spread, own[y], "o", color=INK, markersize=2.2 if slots < 40 else 1.2)
+            ax.plot(spread, own[y], "o", color=INK, ms=3 if slots < 40 else 2, mec="w", mew=0.3)
             if marked and own[marked].fillna(False).all():
                 ax.annotate("*", (place, max(baseline, own[y].max())), ha="center", va="bottom")
         ax.axhline(baseline, color=MUTED, linewidth=0.8)
