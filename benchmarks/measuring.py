@@ -13,7 +13,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
-REPEAT_FOR_S, MOST_CALLS = 3, 7
+REPEAT_FOR_S, MOST_CALLS = 3, 100
 Work = Callable[[], Any]
 
 

@@ -22,7 +22,6 @@ def studies(game: str) -> dict[str, str]:
         "encoding": ENCODING.format(play="play", mask="mask"),
         "tenth-of-frames": ENCODING.format(play="play-tenth", mask="mask"),
         "tenth-of-voxels": ENCODING.format(play="play", mask="mask-tenth"),
-        "tenth-of-both": ENCODING.format(play="play-tenth", mask="mask-tenth"),
         "every-analysis": participant_data.every_analysis(game),
     }
 

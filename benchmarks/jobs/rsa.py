@@ -67,6 +67,13 @@ class RdmOfFrames(CorrelationRdm):
     def _patterns(self) -> np.ndarray:
         return self.x
 
+    def agree(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[bool, str]:
+        """rsatoolbox's own rounding shows here, so both are held against float64."""
+        exact = 1 - np.corrcoef(self.x.astype(np.float64))
+        own, peers = (np.abs(found - exact).max() for found in (ours, squareform(theirs)))
+        agree = own <= self.tolerance and peers <= 10 * self.tolerance
+        return agree, f"within {own:.0e} of float64, and the peer {peers:.0e}"
+
 
 class Spearman(Job):
     goal, peers, tolerance = 15, ("rsatoolbox",), 1e-9
