@@ -53,7 +53,8 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """A GPU may otherwise round products to ten bits, and would then disagree with a CPU."""
-    kernels: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn.conv]
+    backends: Any = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.conv]
     before = [kernel.fp32_precision for kernel in kernels]
     for kernel in kernels:
         kernel.fp32_precision = "ieee"
