@@ -227,11 +227,9 @@ def test_real_gameplay_with_bold_simulated_on_its_timestamps(real_data, tmp_path
 
 
 def test_a_small_demo_is_marked_as_simulated_and_keeps_off_other_folders(tmp_path):
-    demo = Demo(runs=3, seconds=40, voxel_mm=10, r=0.9)
+    demo = Demo(runs=3, seconds=120, voxel_mm=10, r=0.9)
     study = write_demo(tmp_path / "demo", demo)
-    study.write_text(
-        study.read_text().replace('"agent"', '"agent"\ncomponents = 10\nbasis_frames = 300')
-    )
+    study.write_text(study.read_text().replace('"agent"', '"agent"\nbasis_frames = 1000'))
     report = run_study(write_demo(tmp_path / "demo", demo))
     assert "The BOLD in this report is simulated" in report.read_text()
     assert json.loads((report.parent / "settings.json").read_text())["simulated"]

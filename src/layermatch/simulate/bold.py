@@ -82,6 +82,9 @@ def distinctive(
     mixes = {}
     for name, own in pooled.items():
         others = np.hstack([values for other, values in pooled.items() if other != name])
+        if others.shape[1] > (most := len(others) // 2):
+            # They would fit anything, and leave only rounding error to choose the mixes by.
+            others = np.linalg.svd(others, full_matrices=False).U[:, :most]
         unique, scatter = own - others @ np.linalg.lstsq(others, own)[0], own.T @ own
         weak = np.trace(scatter) / len(scatter) * np.eye(len(scatter))  # discounts faint mixes
         mixes[name] = eigh(unique.T @ unique, scatter + weak)[1][:, -count:]
